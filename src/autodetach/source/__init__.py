@@ -1,0 +1,1 @@
+"""Finding files, reading them as Python, resolving imports and writing back."""

@@ -1,0 +1,198 @@
+"""Finding the files under the paths that a user names."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from autodetach.source.patterns import Patterns
+from autodetach.source.settings import Settings, SettingsFinder, Table
+from autodetach.source.text import SourceError, reason
+
+SUFFIXES = (".py", ".ipynb")
+_CPP_SUFFIXES = frozenset({".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".cuh", ".h", ".hh", ".hpp"})
+_SKIPPED_FOLDERS = frozenset(
+    {
+        *(".git", ".hg", ".svn", ".ipynb_checkpoints", "__MACOSX", "node_modules"),
+        *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
+        *(".venv", ".tox", ".nox", ".eggs", "__pypackages__", "site-packages", "dist-packages"),
+    }
+)
+_ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
+
+
+@dataclass
+class Discovery:
+    """`targets` are absolute and free of symlinks, so that each file comes once."""
+
+    targets: dict[Path, Settings] = field(default_factory=dict)
+    errors: list[SourceError] = field(default_factory=list)
+    warnings: list[SourceError] = field(default_factory=list)
+
+
+def discover(
+    paths: Iterable[Path],
+    finder: SettingsFinder,
+    *,
+    exclude: Sequence[str] = (),
+    force_exclude: bool = False,
+) -> Discovery:
+    """The Python files and notebooks at and under `paths`. Raises SettingsError.
+
+    `exclude` is relative to the current folder, and holds for named files too. The settings' own
+    patterns hold for named paths only with `force_exclude`, and `.gitignore` never does.
+    """
+    roots = [Path(os.path.realpath(path)) for path in paths]
+    walk = _Walk(finder, roots, exclude)
+    for root in roots:
+        try:
+            root.stat()
+        except OSError as error:
+            walk.found.errors.append(SourceError(root, f"cannot be read: {reason(error)}"))
+            continue
+        if walk.excludes_named(root, force_exclude):
+            continue
+        if root.is_dir():
+            walk.descend(root)
+        elif refusal := refused(root):
+            walk.found.errors.append(refusal)
+        else:
+            walk.found.targets[root] = finder.settings(root)
+    walk.found.targets = dict(sorted(walk.found.targets.items(), key=lambda item: str(item[0])))
+    return walk.found
+
+
+def excluded(
+    path: Path, finder: SettingsFinder, *, exclude: Sequence[str] = (), force_exclude: bool = True
+) -> bool:
+    """Whether patterns leave out the absolute `path`, which need not exist."""
+    return _Walk(finder, [path], exclude).excludes_named(path, force_exclude)
+
+
+def refused(path: Path) -> SourceError | None:
+    """Why a file that was named cannot be taken as Python, if its name shows that."""
+    if path.suffix.lower() in _CPP_SUFFIXES:
+        return SourceError(path, "C++ (libtorch) source is not read; only Python and notebooks are")
+    return None
+
+
+class _Walk:
+    def __init__(self, finder: SettingsFinder, roots: list[Path], exclude: Sequence[str]) -> None:
+        self.finder, self.roots = finder, roots
+        self.found = Discovery()
+        self.given = _exclusions(Path.cwd(), exclude)
+        self.given_paths = {os.path.realpath(pattern) for pattern in exclude if pattern}
+        self.of_table: dict[Path, Patterns] = {}
+
+    def excludes_named(self, path: Path, force: bool) -> bool:
+        lists = [self.given]
+        if force:
+            lists.append(self.patterns(self.finder.table(path.parent)))
+        is_folder = path.is_dir()
+        parts = (path, *path.parents)
+        return any(str(part) in self.given_paths for part in parts) or any(
+            patterns.verdict(str(part), is_folder=is_folder or part != path)
+            for patterns in lists
+            for part in parts
+            if str(part).startswith(patterns.prefix) or (part == path and not is_folder)
+        )
+
+    def patterns(self, table: Table) -> Patterns:
+        if table.folder not in self.of_table:
+            self.of_table[table.folder] = _exclusions(table.folder, table.exclude)
+        return self.of_table[table.folder]
+
+    def descend(self, root: Path) -> None:
+        top = str(root)
+        pending = [(top, _inherited(root), self.finder.table(root))]
+        while pending:
+            folder, ignores, table = pending.pop()
+            try:
+                with os.scandir(folder) as listing:
+                    entries = {entry.name: entry for entry in listing}
+            except OSError as error:
+                cause = f"cannot be listed: {reason(error)}"
+                self.found.errors.append(SourceError(Path(folder), cause))
+                continue
+            if folder != top and not _ENVIRONMENT_MARKS.isdisjoint(entries):
+                continue
+            if "pyproject.toml" in entries:
+                table = self.finder.table(Path(folder))
+            if ".git" in entries:
+                ignores = _ignore_file(folder, ".git/info/exclude")
+            if ".gitignore" in entries:
+                ignores = _ignore_file(folder, ".gitignore") + ignores
+            own = self.patterns(table)
+            for name, entry in entries.items():
+                is_folder = entry.is_dir(follow_symlinks=False)
+                wanted = name not in _SKIPPED_FOLDERS if is_folder else _is_source(name)
+                if (
+                    not wanted
+                    or entry.path in self.given_paths
+                    or self.given.verdict(entry.path, is_folder=is_folder)
+                    or own.verdict(entry.path, is_folder=is_folder)
+                    or _ignored(ignores, entry.path, is_folder=is_folder)
+                ):
+                    continue
+                if is_folder:
+                    pending.append((entry.path, ignores, table))
+                elif entry.is_symlink():
+                    self.follow(Path(entry.path))
+                elif entry.is_file():
+                    self.found.targets[Path(entry.path)] = table.settings
+
+    def follow(self, link: Path) -> None:
+        target = Path(os.path.realpath(link))
+        if not os.path.isfile(target):
+            return
+        if not any(target.is_relative_to(root) for root in self.roots):
+            cause = "skipped: it links to a file outside the given paths; name it to include it"
+            self.found.warnings.append(SourceError(link, cause))
+        elif not self.excludes_named(target, force=True):
+            self.found.targets[target] = self.finder.settings(target)
+
+
+def _is_source(name: str) -> bool:
+    return name.endswith(SUFFIXES) and not name.startswith("._")  # macOS's resource forks
+
+
+def _exclusions(folder: Path, patterns: Iterable[str]) -> Patterns:
+    return Patterns.of(folder, (p[1:] if p.startswith("./") else p for p in patterns))
+
+
+def _ignore_file(folder: str | Path, name: str) -> tuple[Patterns, ...]:
+    path = Path(folder, name)
+    try:
+        text = path.read_text("utf-8-sig", "surrogateescape") if path.is_file() else ""
+    except OSError:
+        return ()  # git also carries on without it
+    return (Patterns.of(folder, text.split("\n")),) if text else ()
+
+
+def _ignored(ignores: Iterable[Patterns], path: str, *, is_folder: bool) -> bool:
+    """`ignores` has the nearest file first, and the nearest that has a verdict decides."""
+    for patterns in ignores:
+        if (verdict := patterns.verdict(path, is_folder=is_folder)) is not None:
+            return verdict
+    return False
+
+
+def _inherited(root: Path) -> tuple[Patterns, ...]:
+    """The ignore files between `root` and the top of its repository."""
+    ignores: tuple[Patterns, ...] = ()
+    for folder in root.parents:
+        ignores += _ignore_file(folder, ".gitignore")
+        if os.path.exists(folder / ".git"):
+            ignores += _ignore_file(folder, ".git/info/exclude")
+            below = [p for p in (root, *root.parents) if folder in p.parents]
+            # Whoever names an ignored folder wants its files.
+            named_anyway = any(
+                _ignored(
+                    [i for i in ignores if str(p).startswith(i.prefix)], str(p), is_folder=True
+                )
+                for p in below
+            )
+            return () if named_anyway else ignores
+    return ()

@@ -1,0 +1,54 @@
+"""Comments that switch findings off."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import lru_cache
+
+from autodetach.source.document import Document
+from autodetach.source.syntax import COMMENT, STRING
+
+_TOKEN = re.compile(f"{STRING}|(?P<comment>{COMMENT})")
+_DIRECTIVE = re.compile(r"#\s*autodetach\s*:\s*ignore(-file)?(?:\s*\[([^\]]*)\]|(?![\w-]|\s*\[))")
+
+
+@dataclass(frozen=True)
+class Suppression:
+    """One `# autodetach: ignore` comment. `rules` is None where it names none, and so hides all."""
+
+    offset: int
+    whole_file: bool
+    rules: tuple[str, ...] | None
+
+
+def suppressed(document: Document, rule: str, lines: range) -> bool:
+    """Whether a comment on one of `lines` of `document.code`, or for the file, hides `rule`.
+
+    Lines count from 1, as in the document's tree.
+    """
+    return any(
+        (found.whole_file or bisect_right(document.line_starts, found.offset) in lines)
+        and (found.rules is None or rule in found.rules)
+        for found in suppressions(document)
+    )
+
+
+def suppressions(document: Document) -> tuple[Suppression, ...]:
+    """The document's suppression comments. The same words inside a string are not one."""
+    return _scan(document.code) if "autodetach" in document.code else ()
+
+
+@lru_cache(maxsize=32)
+def _scan(code: str) -> tuple[Suppression, ...]:
+    return tuple(
+        Suppression(
+            found.start(),
+            whole_file=bool(found[1]),
+            rules=None if found[2] is None else tuple(found[2].replace(",", " ").split()),
+        )
+        for token in _TOKEN.finditer(code)
+        if token.lastgroup
+        for found in _DIRECTIVE.finditer(code, *token.span())
+    )
