@@ -1,0 +1,58 @@
+"""What a user should know beside the findings: cells left out, and comments that do nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+from autodetach.engine import rules
+from autodetach.engine.results import Report
+from autodetach.source.document import Document, SourceError, from_bytes, read
+from autodetach.source.limits import is_notebook
+from autodetach.source.settings import unknown
+from autodetach.source.suppression import suppressions
+
+_TRAINING = (".backward", "autograd.grad", "retain_graph", "clip_grad")
+
+
+def warnings(
+    report: Report, targets: Collection[Path], unsaved: Mapping[Path, Document]
+) -> list[SourceError]:
+    """Warnings for the targets of an analysis. They leave the exit status alone."""
+    failed = {error.path for error in report.errors}
+    found: list[SourceError] = []
+    for path in targets:
+        if path in failed:
+            continue
+        document = report.documents.get(path) or unsaved.get(path)
+        if document is None and is_notebook(path):
+            document = _notebook(path, always=len(targets) == 1)
+        if document:
+            found += skipped_cells(document, every=len(targets) == 1 or path in report.documents)
+            found += mistyped_suppressions(document)
+    return found
+
+
+def skipped_cells(document: Document, *, every: bool) -> Iterator[SourceError]:
+    """The cells that were left out though they train; with `every`, all broken ones too."""
+    for cell in document.skipped:
+        if (every and cell.broken) or any(word in cell.source for word in _TRAINING):
+            yield SourceError(document.path, f"cell left out: {cell.cause}", cell.position)
+
+
+def mistyped_suppressions(document: Document) -> Iterator[SourceError]:
+    for comment in suppressions(document):
+        for name in comment.rules or ():
+            if name not in rules.names():
+                cause = unknown("rule", name, rules.names())
+                yield SourceError(document.path, cause, document.position(comment.offset))
+
+
+def _notebook(path: Path, *, always: bool) -> Document | None:
+    """A notebook without findings, which may be so because its training cell is broken."""
+    try:
+        data = read(path)
+        matters = always or any(word.encode() in data for word in _TRAINING)
+        return from_bytes(path, data) if matters else None
+    except SourceError:
+        return None  # whether that matters is for the analysis to say
