@@ -1,0 +1,71 @@
+"""What a command was asked to look at: paths, or standard input."""
+
+from __future__ import annotations
+
+import os
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import typer
+
+from autodetach.cli.console import Console, progress
+from autodetach.engine import rules
+from autodetach.source.discovery import Discovery, discover, excluded, refused
+from autodetach.source.document import Document, SourceError, from_bytes
+from autodetach.source.limits import check_size, size_limit
+from autodetach.source.settings import Overrides, SettingsFinder
+from autodetach.survey import Survey, survey
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`stdin` is what standard input held, if that is the input."""
+
+    found: Discovery
+    stdin: bytes | None = None
+    unsaved: dict[Path, Document] = field(default_factory=dict)
+
+    def analysed(self, jobs: int | None) -> Survey:
+        with progress() as update:
+            return survey(self.found, unsaved=self.unsaved, jobs=jobs, progress=update)
+
+
+def gather(
+    paths: list[str] | None,
+    stdin_filename: str | None,
+    overrides: Overrides,
+    exclude: list[str],
+    force_exclude: bool,
+) -> Inputs:
+    """Raises BadParameter, SettingsError, and SourceError for standard input past the limit."""
+    finder = SettingsFinder(rules.names(), overrides)
+    if "" in (paths or ()):
+        raise typer.BadParameter("a path is empty")
+    if stdin_filename is None and "-" not in (paths or ()):
+        roots = [Path(path) for path in paths or ["."]]
+        return Inputs(discover(roots, finder, exclude=exclude, force_exclude=force_exclude))
+    if paths and paths != ["-"]:
+        raise typer.BadParameter("standard input cannot be combined with other paths")
+    path = Path(os.path.realpath(stdin_filename or "-"))
+    data = sys.stdin.buffer.read(size_limit(path) + 1)
+    check_size(path, len(data))
+    if excluded(path, finder, exclude=exclude, force_exclude=force_exclude):
+        return Inputs(Discovery(), data)
+    settings = finder.settings(path)
+    try:
+        if refusal := refused(path):
+            raise refusal
+        return Inputs(Discovery({path: settings}), data, {path: from_bytes(path, data)})
+    except SourceError as error:
+        return Inputs(Discovery(errors=[error]), data)
+
+
+def mention(result: Survey, console: Console, *, verbose: bool) -> None:
+    """Say what was left out of the analysis."""
+    if verbose:
+        for note in result.report.notes:
+            console.say(f"note: {note}")
+    console.warnings(result.warnings)
+    if not result.targets and not result.report.errors:
+        console.say("warning: no Python files or notebooks were found")

@@ -1,0 +1,27 @@
+"""The lines that end a run: how many findings there are, and what to type next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from autodetach.edit.safety import Safety
+from autodetach.engine.results import Report, Rewrite
+from autodetach.report.terminal import counted
+
+
+def found(report: Report, files: int) -> str:
+    if report.findings:
+        affected = {finding.span.path for finding in report.findings}
+        return f"{counted(len(report.findings), 'finding')} in {counted(len(affected), 'file')}."
+    if report.errors:
+        return f"No findings, but {counted(len(report.errors), 'error')}."
+    return f"No findings in {counted(files, 'file')}."
+
+
+def held_back(report: Report, allows: Callable[[Rewrite], bool]) -> Iterator[str]:
+    """A line for each level of safety at which rewrites are not applied."""
+    held = [rewrite.safety for rewrite in report.rewrites if not allows(rewrite)]
+    if count := held.count(Safety.REVIEW):
+        yield f"{counted(count, 'rewrite')} to review held back by `safe-only`."
+    if count := held.count(Safety.UNPROVEN):
+        yield f"{counted(count, 'unproven rewrite')} held back; see --unsafe-fixes."

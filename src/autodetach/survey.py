@@ -1,0 +1,47 @@
+"""From paths or text to a report: the steps that every front end takes around the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from autodetach.edit.safety import Safety
+from autodetach.engine.results import Report, Rewrite
+from autodetach.report.notices import warnings
+from autodetach.source.discovery import Discovery
+from autodetach.source.document import Document, SourceError
+from autodetach.source.settings import Settings
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A report, whose errors include the paths that could not be taken, and what it is about."""
+
+    targets: Mapping[Path, Settings]
+    report: Report
+    warnings: list[SourceError]
+
+    def allows(self, rewrite: Rewrite) -> bool:
+        """Whether the rewrite is safe enough for the settings of every file that it changes."""
+        return all(
+            rewrite.safety <= Safety[self.targets[path].fixes.upper()] for path in rewrite.splices
+        )
+
+
+def survey(
+    found: Discovery,
+    *,
+    unsaved: Mapping[Path, Document] | None = None,
+    jobs: int | None = 1,
+    progress: Callable[[int, int], None] | None = None,
+) -> Survey:
+    """Analyse the files that `discover` found. The other arguments are those of `analyse`."""
+    from autodetach.engine.analysis import analyse
+
+    report = Report()
+    if found.targets:
+        report = analyse(found.targets, unsaved=unsaved, jobs=jobs, progress=progress)
+    report = replace(report, errors=[*found.errors, *report.errors])
+    noticed = [*found.warnings, *warnings(report, found.targets, unsaved or {})]
+    return Survey(found.targets, report, noticed)
