@@ -11,7 +11,7 @@ from pathlib import Path
 from autodetach.engine.results import Report, Rewrite, combine
 from autodetach.report import hunks
 from autodetach.report.terminal import relative, visible
-from autodetach.source.document import Document, SourceError, Splice, from_bytes
+from autodetach.source.document import Document, SourceError, Splice
 from autodetach.source.writing import Change, write
 
 # Patches are about bytes. As latin-1, each byte is one character for difflib and unidiff.
@@ -86,7 +86,7 @@ def changes(report: Report, rewrites: Iterable[Rewrite]) -> list[Change]:
     for part in file_patches(report, rewrites):
         before, data = part.document, part.applied()
         try:
-            after = from_bytes(before.path, data)
+            after = before.holding(data)
             after.parse()
         except SourceError as error:
             raise SourceError(before.path, f"not written: rewritten, {error.cause}") from None

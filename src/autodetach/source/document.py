@@ -135,6 +135,10 @@ class Document:
         """`data` with the splices made and every other byte as it was. Raises SourceError."""
         return self._with(self.render(splices))
 
+    def holding(self, data: bytes) -> Document:
+        """This file with other bytes in the same encoding. Raises SourceError."""
+        return _document(self.path, data, data.decode(self.encoding), self.encoding)
+
     def byte_offset(self, offset: int) -> int:
         """Where `code[offset]` lies in `data`."""
         if not self.cells:
