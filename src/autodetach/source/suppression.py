@@ -7,10 +7,11 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from functools import lru_cache
 
-from autodetach.source.document import Document
+from autodetach.source.document import Document, Splice
 from autodetach.source.syntax import COMMENT, STRING
 
 _TOKEN = re.compile(f"{STRING}|(?P<comment>{COMMENT})")
+_LINE_END = re.compile(rf"{STRING}|\\(?:\r\n?|\n)|(?P<last>{COMMENT}|(?=[\r\n])|\Z)")
 _DIRECTIVE = re.compile(r"#\s*autodetach\s*:\s*ignore(-file)?(?:\s*\[([^\]]*)\]|(?![\w-]|\s*\[))")
 
 
@@ -38,6 +39,21 @@ def suppressed(document: Document, rule: str, lines: range) -> bool:
 def suppressions(document: Document) -> tuple[Suppression, ...]:
     """The document's suppression comments. The same words inside a string are not one."""
     return _scan(document.code) if "autodetach" in document.code else ()
+
+
+def ignoring(document: Document, offset: int, rule: str) -> Splice:
+    """The edit that hides `rule` for the statement at `offset`.
+
+    It goes on the first line from there that can take a comment, into its list if it has one.
+    """
+    code = document.code
+    last = next(t for t in _LINE_END.finditer(code) if t.lastgroup and t.end() >= offset)
+    for found in _DIRECTIVE.finditer(code, *last.span()):
+        if not found[1] and found[2] and (listed := found[2].rstrip(", ")):
+            end = found.start(2) + len(listed)
+            return Splice(end, end, f", {rule}")
+    gap = "" if code.endswith("  ", 0, last.end()) else "  "
+    return Splice(last.end(), last.end(), f"{gap}# autodetach: ignore[{rule}]")
 
 
 @lru_cache(maxsize=32)

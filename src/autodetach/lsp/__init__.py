@@ -1,0 +1,1 @@
+"""The language server: `server` speaks the protocol, `schedule` decides when `checks` run."""
