@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from autodetach.cli import check, explain, fix, lsp
+from autodetach.cli import check, explain, fix, lsp, migrate
 from autodetach.cli.console import Console, Status
 from autodetach.report.terminal import visible
 from autodetach.source.document import SourceError
@@ -22,6 +22,7 @@ app = typer.Typer(
 app.command()(check.check)
 app.command()(fix.fix)
 app.command()(explain.explain)
+app.command()(migrate.migrate)
 app.command()(lsp.lsp)
 
 

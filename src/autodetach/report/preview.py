@@ -25,7 +25,12 @@ def heading(rewrite: Rewrite, paint: Painter) -> str:
 
 
 def preview(report: Report, rewrite: Rewrite, root: Path, paint: Painter) -> str:
-    """The heading and the diff. For a notebook that is of its cells' code. Raises SourceError."""
+    """The heading and the diff. Raises SourceError."""
+    return heading(rewrite, paint) + readable_diff(report, rewrite, root, paint)
+
+
+def readable_diff(report: Report, rewrite: Rewrite, root: Path, paint: Painter) -> str:
+    """For a notebook, this is a diff of its cells' code. Raises SourceError."""
     lines = []
     for path, splices in sorted(rewrite.splices.items()):
         for suffix, diff in _diffs(report.documents[path], splices):
@@ -34,7 +39,7 @@ def preview(report: Report, rewrite: Rewrite, root: Path, paint: Painter) -> str
             lines += [
                 paint(line.rstrip("\r\n"), *_LINE_STYLE.get(line[0], ())) for line in split(diff)
             ]
-    return heading(rewrite, paint) + "".join(f"{line}\n" for line in lines)
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _diffs(document: Document, splices: tuple[Splice, ...]) -> Iterator[tuple[str, str]]:

@@ -20,7 +20,7 @@ _SKIPPED_FOLDERS = frozenset(
         *(".venv", ".tox", ".nox", ".eggs", "__pypackages__", "site-packages", "dist-packages"),
     }
 )
-_ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
+ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 
 
 @dataclass
@@ -38,14 +38,15 @@ def discover(
     *,
     exclude: Sequence[str] = (),
     force_exclude: bool = False,
+    base: Path | None = None,
 ) -> Discovery:
     """The Python files and notebooks at and under `paths`. Raises SettingsError.
 
-    `exclude` is relative to the current folder, and holds for named files too. The settings' own
-    patterns hold for named paths only with `force_exclude`, and `.gitignore` never does.
+    `exclude` is relative to `base` or the current folder, and holds for named files too. The
+    settings' own patterns hold for named paths only with `force_exclude`; `.gitignore` never does.
     """
     roots = [Path(os.path.realpath(path)) for path in paths]
-    walk = _Walk(finder, roots, exclude)
+    walk = _Walk(finder, roots, exclude, base or Path.cwd())
     for root in roots:
         try:
             root.stat()
@@ -68,7 +69,7 @@ def excluded(
     path: Path, finder: SettingsFinder, *, exclude: Sequence[str] = (), force_exclude: bool = True
 ) -> bool:
     """Whether patterns leave out the absolute `path`, which need not exist."""
-    return _Walk(finder, [path], exclude).excludes_named(path, force_exclude)
+    return _Walk(finder, [path], exclude, Path.cwd()).excludes_named(path, force_exclude)
 
 
 def refused(path: Path) -> SourceError | None:
@@ -79,11 +80,13 @@ def refused(path: Path) -> SourceError | None:
 
 
 class _Walk:
-    def __init__(self, finder: SettingsFinder, roots: list[Path], exclude: Sequence[str]) -> None:
+    def __init__(
+        self, finder: SettingsFinder, roots: list[Path], exclude: Sequence[str], base: Path
+    ) -> None:
         self.finder, self.roots = finder, roots
         self.found = Discovery()
-        self.given = _exclusions(Path.cwd(), exclude)
-        self.given_paths = {os.path.realpath(pattern) for pattern in exclude if pattern}
+        self.given = _exclusions(base, exclude)
+        self.given_paths = {os.path.realpath(base / pattern) for pattern in exclude if pattern}
         self.of_table: dict[Path, Patterns] = {}
 
     def excludes_named(self, path: Path, force: bool) -> bool:
@@ -116,7 +119,7 @@ class _Walk:
                 cause = f"cannot be listed: {reason(error)}"
                 self.found.errors.append(SourceError(Path(folder), cause))
                 continue
-            if folder != top and not _ENVIRONMENT_MARKS.isdisjoint(entries):
+            if folder != top and not ENVIRONMENT_MARKS.isdisjoint(entries):
                 continue
             if "pyproject.toml" in entries:
                 table = self.finder.table(Path(folder))

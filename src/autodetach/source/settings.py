@@ -63,6 +63,7 @@ class SettingsFinder:
 
     rules: Collection[str]
     overrides: Overrides = field(default_factory=Overrides)
+    top: Path | None = None  # the last folder to look in
     _tables: dict[Path, Table] = field(default_factory=dict, init=False)
 
     def settings(self, path: Path) -> Settings:
@@ -74,7 +75,7 @@ class SettingsFinder:
         if folder not in self._tables:
             if own := _read(folder / "pyproject.toml", self.rules):
                 table = replace(own, settings=self.overrides.over(own.settings))
-            elif folder.parent == folder:
+            elif folder in (folder.parent, self.top):
                 table = Table(self.overrides.over(Settings()), folder)
             else:
                 table = self.table(folder.parent)
