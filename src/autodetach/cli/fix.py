@@ -8,10 +8,11 @@ from typing import Annotated
 
 import typer
 
-from autodetach.cli import options, summary
+from autodetach.cli import options, running, summary
 from autodetach.cli.console import Console, Status
 from autodetach.cli.inputs import Inputs, gather, mention
 from autodetach.cli.review import Mode, choose, print_patch
+from autodetach.cli.verify import Verify, command_to_run, verified
 from autodetach.engine.results import Report, Rewrite
 from autodetach.report import patches
 from autodetach.report.formats import OutputFormat, formatted
@@ -27,6 +28,9 @@ def fix(
     paths: options.Paths = None,
     diff: Diff = False,
     yes: Yes = False,
+    verify: Verify = None,
+    steps: running.Steps = running.STEPS,
+    timeout: running.Timeout = running.TIMEOUT,
     select: options.Select = None,
     ignore: options.Ignore = None,
     exclude: options.Exclude = None,
@@ -44,17 +48,20 @@ def fix(
         raise typer.BadParameter("--diff never writes, so it cannot be used with --yes")
     overrides = options.overrides(select, ignore, unsafe_fixes, safe_only)
     inputs = gather(paths, stdin_filename, overrides, options.listed(exclude), force_exclude)
+    command = command_to_run(verify, inputs.stdin is not None)
     result = inputs.analysed(jobs)
     stdout_has_code = diff or (yes and inputs.stdin is not None)
     console = Console(Path.cwd(), stdout_taken=stdout_has_code or not output_format.for_people)
     mention(result, console, verbose=verbose)
+    if command:
+        result = verified(result, command, steps, timeout, console)
 
     report = result.report
     allowed = [rewrite for rewrite in report.rewrites if result.allows(rewrite)]
     asking = inputs.stdin is None and sys.stdin.isatty() and console.stream.isatty()
     if diff:
         report = replace(report, errors=[*report.errors, *print_patch(report, allowed, console)])
-        listed, closing = _without(report, allowed), _unwritten(allowed)
+        listed, closing = _without(report, allowed), _unwritten(allowed, verify)
     elif yes or asking:
         chosen = choose(report, Mode.YES if yes else Mode.ASK, result.allows, console)
         report, closing = _apply(result, chosen, inputs, jobs)
@@ -62,7 +69,7 @@ def fix(
     else:
         choose(report, Mode.SHOW, result.allows, console)
         listed = _without(report, allowed) if output_format.for_people else report
-        closing = _unwritten(allowed)
+        closing = _unwritten(allowed, verify)
 
     out = Console(console.root, stdout_taken=stdout_has_code)
     out.show(formatted(listed, output_format, out.root, out.paint))
@@ -116,9 +123,10 @@ def _without(report: Report, rewrites: Collection[Rewrite]) -> Report:
     return replace(report, findings=[f for f in report.findings if f.rewrite not in gone])
 
 
-def _unwritten(rewrites: Collection[Rewrite]) -> list[str]:
+def _unwritten(rewrites: Collection[Rewrite], verify: str | None) -> list[str]:
     if not rewrites:
         return []
     files = {path for rewrite in rewrites for path in rewrite.splices}
     pending = f"{counted(len(rewrites), 'rewrite')} to {counted(len(files), 'file')}"
-    return [f"Nothing was written. `autodetach fix --yes` applies {pending}."]
+    again = "The same command with `--yes`" if verify else "`autodetach fix --yes`"
+    return [f"Nothing was written. {again} applies {pending}."]

@@ -1,0 +1,64 @@
+"""What `trace` and `fix --verify` share: their limits, and what they say about a run."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from autodetach.cli.console import Console
+
+if TYPE_CHECKING:
+    from autodetach.runtime.command import Command
+    from autodetach.runtime.runner import Limits, Outcome
+
+STEPS = 10
+TIMEOUT = 120.0
+_OUTPUT_LINES = 15
+
+
+def _seconds(value: float) -> float:
+    if not (math.isfinite(value) and value > 0):
+        raise typer.BadParameter("it must be a number of seconds above 0")
+    return value
+
+
+Steps = Annotated[
+    int,
+    typer.Option("--steps", min=2, metavar="N", help="Stop the program after N optimizer steps."),
+]
+Timeout = Annotated[
+    float,
+    typer.Option(
+        "--timeout", metavar="SECONDS", callback=_seconds, help="The time allowed for one run."
+    ),
+]
+
+
+def announce(command: Command, how: str, limits: Limits, console: Console) -> None:
+    console.say(
+        f"Running `{command}` {how}for up to {limits.steps} optimizer steps. This runs your"
+        " program, with its side effects: it may write files and use the network."
+    )
+
+
+def complain(outcome: Outcome, limits: Limits, console: Console) -> bool:
+    """Say why the run cannot be relied on, if that is so, after the last that it printed."""
+    from autodetach.runtime.wording import trouble
+
+    problem = trouble(outcome.run, limits, console.root)
+    if problem and outcome.run.ending != "no-torch":
+        show_output(outcome, console, _OUTPUT_LINES)
+    for line in f"error: {problem}".split("\n") if problem else ():
+        console.say(line)
+    return bool(problem)
+
+
+def show_output(outcome: Outcome, console: Console, most: int | None = None) -> None:
+    # A progress bar redraws its line after a carriage return.
+    lines = [line.rstrip("\r").rpartition("\r")[2] for line in outcome.output.rstrip().split("\n")]
+    if any(lines):
+        console.say("The program's last output:")
+        for line in lines[-(most or len(lines)) :]:
+            console.say(f"  | {line}")

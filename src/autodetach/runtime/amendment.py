@@ -1,0 +1,108 @@
+"""Brings the static facts into line with a run: drops, settles and adds facts."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from autodetach.flow.facts import CarriedState, Facts, GrowingTotal, RetainedGraph
+from autodetach.runtime import repairs
+from autodetach.runtime.old_graphs import add_old_graph
+from autodetach.runtime.probe.records import Run
+from autodetach.runtime.sites import Sites, place_of
+from autodetach.source.program import Project, Site
+
+
+def amend(project: Project, facts: Facts, run: Run, targets: Collection[Path]) -> Facts:
+    """`facts`, changed in place. A static fact that a run confirms stays, for its better cuts."""
+    sites = Sites(project, targets)
+    _loads(facts, run, sites)
+    for old in run.old_graphs:
+        add_old_graph(facts, old, sites)
+    _flags(facts, run, sites)
+    _growths(facts, run, sites)
+    _clips(facts, run, sites)
+    return facts
+
+
+def _loads(facts: Facts, run: Run, sites: Sites) -> None:
+    plain = {place for load in run.loads if not load.form for place in sites.own(load.stack)[:1]}
+    plain -= {place for load in run.loads if load.form for place in load.stack}
+    facts.loaded = [fact for fact in facts.loaded if place_of(fact.site) not in plain]
+
+
+def _flags(facts: Facts, run: Run, sites: Sites) -> None:
+    # A pass that has not run yet, such as one on every hundredth step, may need a flag.
+    reached = {place for stack in run.backwards for place in stack}
+    complete = all(
+        place_of(call).line in run.lines.get(str(call.file.path), ()) or place_of(call) in reached
+        for call in sites.passes()
+    )
+    calls: dict[Site, list[tuple[str, int]]] = {}
+    for flag in run.flags:
+        if call := sites.backward(flag.stack):
+            calls.setdefault(call, []).append((flag.use, flag.passes))
+    for call, seen in calls.items():
+        uses, times = {use for use, _ in seen}, sum(passes for _, passes in seen)
+        known = next((fact for fact in facts.retained if fact.site == call), None)
+        others = [fact for fact in facts.retained if fact is not known]
+        if "needed" in uses:
+            facts.retained = others
+        elif uses == {"none"} and (run.ending == "finished" or (complete and times > 1)):
+            literal = known.flag if known else _literal_flag(call) if complete else None
+            if literal:
+                facts.retained = [*others, RetainedGraph(call, literal)]
+
+
+def _literal_flag(call: Site) -> Site | None:
+    if not isinstance(call.node, ast.Call):
+        return None
+    for keyword in call.node.keywords:
+        if keyword.arg == "retain_graph" and getattr(keyword.value, "value", None) is True:
+            return call.at(keyword)
+    return None
+
+
+def _growths(facts: Facts, run: Run, sites: Sites) -> None:
+    if not run.old_graphs:  # through an old graph, a pass reaches holders that are not for it
+        used = run.backpropagated - {growth.holder.made[0] for growth in run.growths}
+        facts.totals = [fact for fact in facts.totals if place_of(fact.site) not in used]
+        facts.carried = [f for f in facts.carried if f.failure or place_of(f.site) not in used]
+    for growth in run.growths:
+        holder, name = growth.holder, repairs.last_name(growth.holder.name)
+        site = repairs.setter(sites, holder)
+        if not site:
+            continue
+        places = set(holder.made)
+        for number, total in enumerate(facts.totals):
+            if place_of(total.site) in places:
+                facts.totals[number] = replace(total, escapes=False)
+        known = [fact.site for fact in facts.totals] + [fact.site for fact in facts.carried]
+        if any(other.statement == site for other in known):
+            continue
+        if any(name in map(repairs.last_name, fact.names) for fact in facts.carried):
+            continue
+        direct = holder.made[:1] == sites.own(holder.made)[:1]
+        if direct and (term := repairs.term(site, holder)):
+            total = GrowingTotal(site, holder.name, (term,), growth.backpropagated, False)
+            facts.totals.append(total)
+        else:
+            cuts = tuple(repairs.lap_cuts(sites, growth))
+            loop = sites.statement((growth.loop,))
+            facts.carried.append(CarriedState(site, (holder.name,), None, cuts, loop))
+
+
+def _clips(facts: Facts, run: Run, sites: Sites) -> None:
+    acted = {sites.call(clip.stack, "clip") for clip in run.clips if not clip.problem}
+    idle = {sites.call(clip.stack, "clip"): clip for clip in run.clips if clip.problem}
+    facts.clips = [
+        fact
+        for fact in facts.clips
+        if fact.problem == "scaled" or fact.site not in acted or fact.site in idle
+    ]
+    known = {fact.site for fact in facts.clips}
+    for site, clip in idle.items():
+        if site not in known | acted and (fact := repairs.misplaced(sites, clip)):
+            facts.clips.append(fact)

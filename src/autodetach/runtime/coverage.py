@@ -1,0 +1,52 @@
+"""Which of a rewrite's edits a run of the rewritten program never reached."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from autodetach.engine.results import Report, Rewrite, combine
+from autodetach.runtime.probe.records import Run
+from autodetach.source.document import Position, Splice
+from autodetach.source.program import SourceFile
+
+
+def unreached(
+    report: Report, applied: Sequence[Rewrite], run: Run
+) -> dict[Rewrite, list[tuple[Path, Position]]]:
+    """For each of the rewrites that ran together, those places, as they are in the original."""
+    missed: dict[Rewrite, list[tuple[Path, Position]]] = {rewrite: [] for rewrite in applied}
+    for path, splices in combine(applied).items():
+        document = report.documents[path]
+        file = SourceFile(document.holding(document.rewritten(splices)))
+        lines, shift = run.lines.get(str(path), set()), 0
+        for splice in sorted(splices, key=lambda splice: (splice.start, splice.end)):
+            edited = set(_edited_lines(file, splice, splice.start + shift))
+            shift += len(splice.text) - (splice.end - splice.start)
+            if edited and edited.isdisjoint(lines):
+                for rewrite in applied:
+                    if splice in rewrite.splices.get(path, ()):
+                        missed[rewrite].append((path, document.position(splice.start)))
+    return missed
+
+
+def _edited_lines(file: SourceFile, splice: Splice, start: int) -> Iterator[int]:
+    """The first lines of the statements of which one must run. A removed line needs none."""
+    text = splice.text.strip()
+    if not text and not _is_inside_statement(file, start):
+        return
+    start += len(splice.text) - len(splice.text.lstrip()) if text else 0
+    lines = range(file.line_at(start), file.line_at(start + len(text)) + 1)
+    statements = {found for line in lines if (found := file.statement_at(line))}
+    # That the test of an added `if` ran says nothing of what it guards.
+    simple = {s for s in statements if not isinstance(s, ast.If | ast.For | ast.While)}
+    yield from (statement.lineno for statement in simple or statements)
+
+
+def _is_inside_statement(file: SourceFile, offset: int) -> bool:
+    line = file.line_at(offset)
+    if file.document.code[file.document.line_starts[line - 1] : offset].strip():
+        return True
+    statement = file.statement_at(line)
+    return bool(statement and statement.lineno < line and not hasattr(statement, "body"))

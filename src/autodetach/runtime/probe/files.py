@@ -1,0 +1,31 @@
+"""Whose code a file is."""
+
+from __future__ import annotations
+
+import os
+import sysconfig
+from enum import Enum, auto
+from functools import cache
+
+_INSTALLED = frozenset({"site-packages", "dist-packages"})
+_RUNTIME = os.path.dirname(os.path.dirname(os.path.realpath(__file__))) + os.sep
+_STANDARD = os.path.realpath(sysconfig.get_path("stdlib")) + os.sep
+
+
+class Owner(Enum):
+    USER = auto()
+    PACKAGE = auto()  # an installed one, whose layers may keep state
+    SYSTEM = auto()  # Python, PyTorch and the probe
+
+
+@cache
+def identify(file_name: str) -> tuple[str, Owner]:
+    """The real path of a code object's file, and its owner."""
+    path = os.path.realpath(file_name)
+    parts = path.split(os.sep)
+    if not os.path.isfile(path) or path.startswith(_RUNTIME):
+        return path, Owner.SYSTEM
+    for part, following in zip(parts, parts[1:]):
+        if part in _INSTALLED:
+            return path, Owner.SYSTEM if following == "torch" else Owner.PACKAGE
+    return path, Owner.SYSTEM if path.startswith(_STANDARD) else Owner.USER

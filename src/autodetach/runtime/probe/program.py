@@ -1,0 +1,182 @@
+"""Runs the user's program as Python would, and ends the process with a record of the run."""
+
+from __future__ import annotations
+
+import builtins
+import linecache
+import os
+import pickle
+import random
+import runpy
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
+from importlib.machinery import SourceFileLoader
+from importlib.util import decode_source
+from types import CodeType, FrameType, ModuleType
+from typing import NoReturn
+
+from .files import Owner, identify
+from .records import PROTOCOL, Order, Place, Reader, Run, Stack
+from .tracer import Tracer
+
+_SEED = 0
+
+
+def run(order_path: str, words: list[str], safe_path: bool) -> None:
+    """`words` are a script, or `-m` and a module, followed by the program's arguments."""
+    with open(order_path, "rb") as file:
+        Program(Reader(file).load()).run(words, safe_path)
+
+
+class Program:
+    def __init__(self, order: Order) -> None:
+        self.order, self.record = order, Run()
+        self.tracer = Tracer(order.sources, order.purpose == "verify", self.break_off)
+        self.conclude: Callable[[], None] = lambda: None
+        self.process = os.getpid()
+        self._writing = threading.Lock()
+
+    def run(self, words: list[str], safe_path: bool) -> None:
+        self._watch()
+        self._intercept_imports()
+        if self.order.purpose == "verify":
+            random.seed(_SEED)
+        is_module = words[0] == "-m"
+        sys.argv = words[is_module:]
+        if not safe_path:
+            folder = os.getcwd() if is_module else os.path.dirname(os.path.realpath(words[0]))
+            sys.path.insert(0, folder)
+        sys.settrace(self.tracer)
+        try:
+            if is_module:
+                runpy.run_module(words[1], run_name="__main__", alter_sys=True)
+            else:
+                self._run_script(os.path.abspath(words[0]))
+        except BaseException as error:
+            sys.settrace(None)
+            if not isinstance(error, SystemExit) or error.code:
+                self._note(error)
+            raise
+        finally:
+            sys.settrace(None)
+            self._write()
+
+    @property
+    def in_child(self) -> bool:
+        return os.getpid() != self.process
+
+    def stop(self) -> NoReturn:
+        """End the program here. Its `finally` blocks, which might save a checkpoint, do not run."""
+        sys.settrace(None)
+        self.record.ending = "stopped"
+        self._leave()
+
+    def break_off(self) -> NoReturn:
+        """End the program because the probe itself has raised."""
+        sys.settrace(None)
+        self.record.ending, self.record.error = "broken", traceback.format_exc()
+        self._leave()
+
+    def _leave(self) -> NoReturn:
+        self._write()
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(Exception):
+                stream.flush()
+        os._exit(0)
+
+    def _note(self, error: BaseException) -> None:
+        missing = isinstance(error, ModuleNotFoundError) and error.name == "torch"
+        self.record.ending = "no-torch" if missing else "failed"
+        self.record.error = f"{type(error).__name__}: {error}".strip().splitlines()[0]
+        self.record.stack = _places(reversed(list(traceback.walk_tb(error.__traceback__))))
+
+    def _write(self) -> None:
+        if self.in_child or not self._writing.acquire(blocking=False):
+            return
+        try:
+            self.conclude()
+        except Exception:
+            self.record.ending, self.record.error = "broken", traceback.format_exc()
+        for path, line in self.tracer.ran.copy():
+            self.record.lines.setdefault(path, set()).add(line)
+        with open(self.order.result, "wb") as file:
+            pickle.dump(self.record, file, PROTOCOL)
+
+    def _watch(self) -> None:
+        """autodetach holds standard input open. It closes when time is up, or autodetach dies."""
+        lifeline, main = os.dup(0), threading.get_ident()
+        with open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), 0)
+
+        def wait() -> None:
+            os.read(lifeline, 1)
+            try:
+                if not self._writing.locked():
+                    self.record.ending = "timeout"
+                    self.record.stack = _places(traceback.walk_stack(sys._current_frames()[main]))
+                    self._write()
+            finally:
+                if os.name == "posix":
+                    os.killpg(0, signal.SIGKILL)
+                os._exit(1)
+
+        threading.Thread(target=wait, name="autodetach", daemon=True).start()
+        if os.name == "posix":
+            os.register_at_fork(after_in_child=lambda: sys.settrace(None))
+
+    def _run_script(self, path: str) -> None:
+        module = sys.modules["__main__"] = ModuleType("__main__")
+        loader = SourceFileLoader("__main__", path)
+        vars(module).update(__file__=path, __loader__=loader, __builtins__=builtins)
+        code = self._rewritten(path) or loader.source_to_code(loader.get_data(path), path)
+        exec(code, vars(module))
+
+    def _rewritten(self, path: str) -> CodeType | None:
+        source = self.order.sources.get(os.path.realpath(path))
+        if source is None:
+            return None
+        # For `inspect.getsource`, and so for TorchScript. With no time, the entry never expires.
+        linecache.cache[path] = (len(source), None, decode_source(source).splitlines(True), path)
+        return compile(source, path, "exec", dont_inherit=True)
+
+    def _intercept_imports(self) -> None:
+        """Serve rewritten files, and hook PyTorch when the program itself imports it."""
+        get_code, exec_module = SourceFileLoader.get_code, SourceFileLoader.exec_module
+
+        def code(loader: SourceFileLoader, name: str) -> CodeType | None:
+            return self._rewritten(loader.path) or get_code(loader, name)
+
+        def execute(loader: SourceFileLoader, module: ModuleType) -> None:
+            is_users = module.__name__ != "torch" and identify(loader.path)[1] is Owner.USER
+            if is_users and not self.in_child:
+                self.tracer.wake()
+            with nullcontext() if is_users else self.tracer.paused():
+                exec_module(loader, module)
+                if not self.in_child:
+                    self._imported(module)
+
+        SourceFileLoader.get_code = code  # type: ignore[method-assign, assignment]
+        SourceFileLoader.exec_module = execute  # type: ignore[method-assign, assignment]
+
+    def _imported(self, module: ModuleType) -> None:
+        seeded = self.order.purpose == "verify"
+        if module.__name__ == "numpy.random" and seeded:
+            module.seed(_SEED)
+        elif module.__name__ == "torch":
+            try:
+                from .hooks import install
+
+                install(self)
+            except Exception:
+                self.break_off()
+            if seeded:
+                module.manual_seed(_SEED)
+
+
+def _places(frames: Iterable[tuple[FrameType, int]]) -> Stack:
+    named = ((*identify(frame.f_code.co_filename), line) for frame, line in frames)
+    return tuple(Place(path, line) for path, owner, line in named if owner is Owner.USER)

@@ -1,0 +1,166 @@
+"""What passes between the probe and autodetach: plain data, written with pickle."""
+
+from __future__ import annotations
+
+import pickle
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+PROTOCOL = 4
+
+
+class Place(NamedTuple):
+    """The first line of a statement."""
+
+    path: str
+    line: int
+
+
+Stack = tuple[Place, ...]
+"""A statement and those that called it, innermost first."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a run is for. `sources` stands in for files on disk."""
+
+    purpose: Literal["trace", "verify"]
+    steps: int
+    result: str
+    sources: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Form:
+    """How tensors lie in a value."""
+
+    kind: Literal["tensor", "tuple", "list", "dict", "mixed"]
+    item: Form | None = None
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A module that keeps state. `code` reaches it, and `model` the module that it is part of."""
+
+    code: str
+    model: str
+    class_name: str
+    package: str
+    reset: str
+
+
+@dataclass(frozen=True)
+class Holder:
+    """A variable or attribute that holds a graph. `code` is its expression at `scope`."""
+
+    name: str
+    code: str
+    scope: Place
+    form: Form
+    made: Stack
+    reused: Stack = ()
+    layer: Layer | None = None
+    backpropagated: bool = False  # an earlier pass went through its own tensors
+    is_loss: bool = False  # a pass started from it
+    differentiated: bool = False  # `autograd.grad` took it as an input
+
+
+@dataclass(frozen=True)
+class Load:
+    """A call of `torch.load` or `pickle.load`."""
+
+    stack: Stack
+    pickled: bool
+    file_name: str | None
+    form: Form | None  # None: nothing in it requires grad
+    collects: bool = False  # backward passes give it gradients that no optimizer uses
+
+
+@dataclass(frozen=True)
+class OldGraph:
+    """A backward pass that reached the graph of an earlier one, or of weights stepped since."""
+
+    kind: Literal["freed", "outdated", "retained"]
+    backward: Stack
+    made: Stack
+    earlier: Stack
+    step: Stack
+    flags: frozenset[Stack]  # the passes whose retain_graph kept it
+    holders: tuple[Holder, ...]
+    carried: bool  # each lap makes it anew; otherwise it was made once
+    loop: Place | None
+    in_library_loop: bool  # both passes are within one execution of a statement, as in `fit()`
+    trained: bool  # an optimizer has weights behind it
+    load: Load | None
+
+
+@dataclass(frozen=True)
+class Growth:
+    """A holder that kept the graphs of `laps` laps of a loop, for no backward."""
+
+    holder: Holder
+    loop: Place
+    laps: int
+    backpropagated: bool
+
+
+@dataclass(frozen=True)
+class Flag:
+    """A call that was given `retain_graph=True`, over all the times that it ran."""
+
+    stack: Stack
+    passes: int
+    use: Literal["none", "needed", "hides"]
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A clip, over all the times that it ran. `problem` is None if it ever acted."""
+
+    stack: Stack
+    problem: Literal["after-step", "before-backward"] | None
+    backward: Stack = ()
+    step: Stack = ()
+
+
+@dataclass(frozen=True)
+class Step:
+    """One optimizer step. A parameter's weights are given as the sums of a few slices."""
+
+    optimizer: int
+    weights: tuple[tuple[float, ...], ...]
+    fed: frozenset[int]
+    live_nodes: int
+
+
+@dataclass
+class Run:
+    """Everything that one run showed."""
+
+    ending: Literal["finished", "stopped", "failed", "timeout", "no-torch", "broken"] = "finished"
+    error: str = ""
+    stack: Stack = ()  # where it failed, or was when time ran out
+    graph_error: bool = False  # the error is that of one of `old_graphs`
+    steps: int = 0
+    lines: dict[str, set[int]] = field(default_factory=dict)  # the statements that ran
+    # For trace:
+    backwards: set[Stack] = field(default_factory=set)
+    old_graphs: list[OldGraph] = field(default_factory=list)
+    growths: list[Growth] = field(default_factory=list)
+    backpropagated: set[Place] = field(default_factory=set)  # they fill holders that a pass used
+    flags: list[Flag] = field(default_factory=list)
+    clips: list[Clip] = field(default_factory=list)
+    loads: list[Load] = field(default_factory=list)
+    # For verify:
+    updates: list[Step] = field(default_factory=list)
+    parameters: dict[tuple[int, int], str] = field(default_factory=dict)
+
+
+class Reader(pickle.Unpickler):
+    """Reads these records and nothing else, under whichever name this module was imported."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = globals().get(name)
+        if not isinstance(found, type) or found.__module__ != __name__ or found is Reader:
+            raise pickle.UnpicklingError(f"{module}.{name} is no record")
+        return found

@@ -1,0 +1,240 @@
+"""Follows the user's statements, so that any graph node can be given its line and its lap.
+
+PyTorch numbers nodes in the order of their making. The tracer notes that counter at each
+statement, which is far cheaper than anomaly mode's formatted stack for each node.
+"""
+
+from __future__ import annotations
+
+import sys
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from threading import current_thread, main_thread
+from traceback import walk_stack
+from types import CodeType, FrameType
+from typing import Any
+
+from .files import Owner, identify
+from .records import Place, Stack
+from .statements import Statement, index
+
+# After this many statements with no node made, the preparation of data goes on untraced.
+_PATIENCE = 100_000
+
+
+@dataclass(eq=False)
+class Lap:
+    """One time round a loop. `first` is the first lap of this time through the loop."""
+
+    loop: Place
+    number: int
+    start: int  # the number of the first node that it could make
+    first: Lap | None
+    trail: dict[Statement, None] = field(default_factory=dict)  # what its frame ran, in order
+
+    @property
+    def origin(self) -> Lap:
+        return self.first or self
+
+    def reads_first(self, name: str) -> bool:
+        """Whether the variable was read before it was bound."""
+        first = next((s for s in self.trail if name in s.reads or name in s.binds), None)
+        return first is not None and name in first.reads
+
+
+@dataclass(eq=False)
+class Moment:
+    """One execution of a statement. It keeps no frame alive."""
+
+    statement: Statement
+    caller: Moment | None
+    laps: tuple[Lap, ...]  # outermost first, those of its callers included
+    in_forward: bool
+
+    def chain(self) -> Iterator[Moment]:
+        moment: Moment | None = self
+        while moment:
+            yield moment
+            moment = moment.caller
+
+
+def stack(moment: Moment | None) -> Stack:
+    return tuple(part.statement.place for part in moment.chain()) if moment else ()
+
+
+def users(moment: Moment | None) -> Moment | None:
+    """The innermost statement of the user's own."""
+    parts = moment.chain() if moment else ()
+    return next((p for p in parts if identify(p.statement.place.path)[1] is Owner.USER), None)
+
+
+def parting(earlier: Moment | None, later: Moment | None) -> tuple[Lap, Lap] | None:
+    """The two laps of one loop that the moments lie in, if a loop lies between them."""
+    for one, other in zip(earlier.laps if earlier else (), later.laps if later else ()):
+        if one is not other:
+            return (one, other) if one.origin is other.origin else None
+    return None
+
+
+class Call:
+    """One frame's trace function, and where that frame is."""
+
+    def __init__(self, tracer: Tracer, lines: dict[int, Statement], code: CodeType) -> None:
+        self.tracer, self.lines = tracer, lines
+        self.caller = tracer.now
+        self.now: Moment | None = None
+        self.laps: tuple[Lap, ...] = ()
+        self.in_forward = code.co_name == "forward" or bool(self.caller and self.caller.in_forward)
+        self.writes: dict[str, Moment] = {}
+
+    def __call__(self, frame: FrameType, event: str, argument: object) -> Any:
+        if event == "return":
+            self.tracer.move(self.caller)
+        if event != "line" or not (statement := self.lines.get(frame.f_lineno)):
+            return self
+        if not self.now or statement is not self.now.statement or statement.one_line_loop:
+            try:
+                self._enter(frame, statement)
+            except RecursionError:
+                raise
+            except Exception:
+                self.tracer.on_error()
+        return self
+
+    def _enter(self, frame: FrameType, statement: Statement) -> None:
+        tracer, place = self.tracer, statement.place
+        tracer.ran.add(place)
+        tracer.move(self.now)
+        tracer.idle += 1
+        if tracer.idle > _PATIENCE and tracer.may_sleep:
+            tracer.asleep = True
+            sys.settrace(None)
+        ended = self._turn(statement) if statement.loops or self.laps else None
+        for lap in self.laps:
+            lap.trail[statement] = None
+        laps = self.caller.laps + self.laps if self.caller else self.laps
+        tracer.now = self.now = Moment(statement, self.caller, laps, self.in_forward)
+        if ended:
+            tracer.on_lap(frame, ended, self.laps[-1])
+        if statement.writes:
+            tracer.on_write(frame, self, self.now)
+
+    def _turn(self, statement: Statement) -> Lap | None:
+        """Bring `laps` up to date. Returns the lap that ends here, if another follows it."""
+        kept = tuple(lap for lap, loop in zip(self.laps, statement.loops) if lap.loop == loop)
+        start = self.tracer.made
+        if kept and kept[-1].loop == statement.place:
+            ended = kept[-1]
+            self.laps = (*kept[:-1], Lap(ended.loop, ended.number + 1, start, ended.origin))
+            return ended
+        self.laps = (*kept, *(Lap(loop, 0, start, None) for loop in statement.loops[len(kept) :]))
+        return None
+
+
+class Tracer:
+    """Traces the user's files, and the methods of layers in installed packages.
+
+    An `exhaustive` one traces every line of the files in `sources`, and of no others.
+    """
+
+    def __init__(
+        self, sources: dict[str, bytes], exhaustive: bool, on_error: Callable[[], None]
+    ) -> None:
+        self.sources, self.exhaustive, self.on_error = sources, exhaustive, on_error
+        self.now: Moment | None = None
+        self.ran: set[Place] = set()
+        self.made = self.idle = 0
+        self.may_sleep, self.asleep = not exhaustive, False
+        self._pauses = 0
+        # These four are replaced once PyTorch is imported.
+        self.counter: Callable[[], int] = lambda: 0
+        self.is_layer: Callable[[object], bool] = lambda value: False
+        self.on_lap: Callable[[FrameType, Lap, Lap], None] = lambda frame, ended, lap: None
+        self.on_write: Callable[[FrameType, Call, Moment], None] = lambda frame, call, now: None
+        self._files: dict[str, dict[int, Statement]] = {}
+        self._skipped: set[str] = set()
+        self._codes: dict[CodeType, dict[int, Statement] | None] = {}
+        self._starts: list[int] = []
+        self._makers: list[Moment | None] = []
+
+    def __call__(self, frame: FrameType, event: str, argument: object) -> Call | None:
+        code = frame.f_code
+        if code.co_filename in self._skipped:
+            return None
+        if code not in self._codes:
+            self._codes[code] = self._lines(frame)
+        if (lines := self._codes[code]) is None:
+            return None
+        if isinstance(call := frame.f_trace, Call):  # a generator goes on, or the tracer wakes
+            call.caller = self.now
+            self.move(call.now)
+            return call
+        return Call(self, lines, code)
+
+    def move(self, moment: Moment | None) -> None:
+        """Credit the newest nodes to the statement that was running, and go on to `moment`."""
+        if (made := self.counter()) != self.made and not self.asleep:
+            self._starts.append(self.made)
+            self._makers.append(self.now)
+            if self.now:
+                self.now.statement.last_made = made - 1
+            self.made, self.idle = made, 0
+        self.now = moment
+
+    def wake(self) -> None:
+        """Trace again, from wherever the program is. Nodes made meanwhile count as made there."""
+        if not self.asleep or self._pauses or current_thread() is not main_thread():
+            return
+        self.now, self.idle = None, 0
+        for frame, _ in reversed(list(walk_stack(sys._getframe()))):
+            if call := self(frame, "call", None):
+                frame.f_trace = call(frame, "line", None)
+        self.asleep = False
+        sys.settrace(self)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Run at full speed, and unseen."""
+        function = sys.gettrace()
+        sys.settrace(None)
+        self._pauses += 1
+        try:
+            yield
+        finally:
+            self._pauses -= 1
+            sys.settrace(function)
+
+    def maker(self, number: int) -> Moment | None:
+        """When the node with this number was made."""
+        if number >= self.made:
+            return self.now
+        return self._makers[bisect_right(self._starts, number) - 1] if number >= 0 else None
+
+    def _lines(self, frame: FrameType) -> dict[int, Statement] | None:
+        code = frame.f_code
+        path, owner = identify(code.co_filename)
+        if path not in self.sources if self.exhaustive else owner is Owner.SYSTEM:
+            self._skipped.add(code.co_filename)
+            return None
+        if code.co_name.startswith("<") and code.co_name != "<module>":
+            return None  # a lambda or a comprehension is part of its statement
+        first = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
+        if owner is Owner.PACKAGE and (code.co_name.startswith("__") or not self.is_layer(first)):
+            return None
+        if path not in self._files:
+            try:
+                with open(path, "rb") as file:
+                    self._files[path] = index(path, self.sources.get(path) or file.read())
+            except (OSError, SyntaxError, ValueError):  # code compiled in another file's name
+                self._files[path] = {}
+        return self._files[path]
+
+
+def traced(frame: FrameType | None) -> Iterator[tuple[FrameType, Call]]:
+    """The traced frames from `frame` outwards."""
+    while frame:
+        if isinstance(frame.f_trace, Call):
+            yield frame, frame.f_trace
+        frame = frame.f_back

@@ -1,0 +1,67 @@
+import shlex
+import sys
+
+import pytest
+from command_line import run, save
+
+from autodetach.runtime.command import from_text
+
+PYTHON = shlex.quote(sys.executable)
+
+
+@pytest.mark.parametrize(
+    ("rest", "options", "program"),
+    [
+        ("train.py -m 3", (), ("train.py", "-m", "3")),
+        ("-u -X utf8 -Wignore train.py", ("-u", "-X", "utf8", "-Wignore"), ("train.py",)),
+        ("-m pkg.train --lr 1", (), ("-m", "pkg.train", "--lr", "1")),
+        ("-umpkg.train", ("-u",), ("-m", "pkg.train")),
+        ("-- train.py 'a b' $HOME ; ls", (), ("train.py", "a b", "$HOME", ";", "ls")),
+    ],
+)
+def test_the_probe_goes_between_the_options_and_the_program(rest, options, program):
+    save("train.py", "")
+    command = from_text(f"env A=1 {PYTHON} {rest}")
+    assert command.interpreter == ("env", "A=1", sys.executable, *options)
+    assert command.program == program
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "must start a Python interpreter"),
+        ("train.py", "must start a Python interpreter"),
+        ("missing/python train.py", "`missing/python` was not found"),
+        (f"A=1 {PYTHON} train.py", "put `env` first"),
+        (PYTHON, "names no script"),
+        (f"{PYTHON} -m", "needs a module's name"),
+        (f"{PYTHON} -c pass", "`-c` cannot be used"),
+        (f"{PYTHON} other.py", "`other.py` is not a file"),
+        (f"{PYTHON} train.ipynb", "export it as a script"),
+        (f"{PYTHON} 'train.py", "no closing quotation"),
+    ],
+)
+def test_a_command_that_cannot_be_run_is_refused(text, message):
+    save("train.py", "")
+    save("train.ipynb", "{}")
+    result = run("fix", "--verify", text, "train.py")
+    assert result.status == 2
+    assert message in result.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--yes"], "--yes needs --fix"),
+        (["--fix", "--diff"], "--diff never writes"),
+        (["--steps", "1"], "--steps"),
+        (["--timeout", "nan"], "seconds above 0"),
+        (["--select", "nothing"], "nothing"),
+    ],
+)
+def test_bad_flags_are_refused_before_anything_runs(flags, message, tmp_path):
+    save("train.py", "open('ran', 'w')\n")
+    result = run("trace", *flags, "--", sys.executable, "train.py")
+    assert result.status == 2
+    assert message in result.err
+    assert not (tmp_path / "ran").exists()

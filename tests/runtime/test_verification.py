@@ -1,0 +1,103 @@
+"""Rewrites, right and wrong, judged by running the program. The wrong ones are planted here."""
+
+import sys
+from pathlib import Path
+
+from command_line import save
+
+from autodetach.edit.safety import Safety
+from autodetach.engine.results import Report, Rewrite
+from autodetach.runtime.command import from_words
+from autodetach.runtime.runner import Limits, execute
+from autodetach.runtime.verification import Verdict, verify
+from autodetach.source.document import Splice, load
+
+# Steps are taken by hand, which saves the time that importing an optimizer takes.
+TRAIN = """\
+import random
+
+import numpy
+import torch
+
+from model import body, head, losses
+
+total, state = 0, 0
+for step in range(4):
+    x = torch.randn(4, 3) + random.random() + numpy.random.rand()
+    first, second = losses(x + state)
+    first.backward(retain_graph=True)
+    second.backward()
+    for weight in (body, head):
+        if weight.grad is not None:
+            weight.data -= 0.1 * weight.grad
+            weight.grad = None
+    total += first
+    if step == 100:
+        total += second
+"""
+MODEL = """\
+import torch
+
+body = torch.randn(3, 3, requires_grad=True)
+head = torch.randn(3, requires_grad=True)
+
+
+def losses(x):
+    out = (x @ body).tanh() @ head
+    return out.mean(), out.var()
+"""
+TOTAL = ("train.py", "+= first", "+= first.item()", Safety.SAFE)
+STRIP = ("train.py", "retain_graph=True", "", Safety.REVIEW)
+
+
+def verdicts(*edits, train=TRAIN):
+    paths = {"train.py": save("train.py", train), "model.py": save("model.py", MODEL)}
+    report = Report(documents={path.resolve(): load(path.resolve()) for path in paths.values()})
+    rewrites = []
+    for name, old, new, safety in edits:
+        start = paths[name].read_text().index(old)
+        splices = {paths[name].resolve(): (Splice(start, start + len(old), new),)}
+        rewrites.append(Rewrite(old, safety, "", (), splices))
+    command, limits = from_words([sys.executable, "train.py"]), Limits(10, 300)
+    result = verify(
+        report, rewrites, lambda files: execute(command, "verify", limits, files), Path.cwd()
+    )
+    assert [path.read_text() for path in paths.values()] == [train, MODEL]
+    return [result.verdicts[rewrite] for rewrite in rewrites]
+
+
+def test_a_rewrite_whose_lines_never_ran_is_not_verified():
+    unreached = ("train.py", "+= second", "+= second.item()", Safety.SAFE)
+    assert verdicts(TOTAL, unreached) == [
+        Verdict("verified"),
+        Verdict("not verified", "its lines never ran: train.py:20:15"),
+    ]
+
+
+def test_the_wrong_rewrites_are_found_and_the_rest_kept():
+    starve = ("model.py", "@ body", "@ body.detach()", Safety.REVIEW)
+    drift = ("train.py", "0.1 *", "0.11 *", Safety.SAFE)
+    stripped, starved, drifted, kept = verdicts(STRIP, starve, drift, TOTAL)
+    assert stripped.kind == "rejected"
+    assert "fails after 0 steps: RuntimeError: Trying to backward" in stripped.reason
+    assert starved == Verdict("rejected", "no gradient reaches `body` any more")
+    assert drifted == Verdict("rejected", "it is marked safe, but changes the weights at step 1")
+    assert kept == Verdict("verified")
+
+
+def test_a_wrong_rewrite_is_found_behind_the_crash_that_another_repairs():
+    crashing = TRAIN + "    state = second\n"
+    cut = ("train.py", "state = second", "state = second.detach()", Safety.REVIEW)
+    late = ("train.py", "step == 100", "1 / (step - 2) == 100", Safety.REVIEW)
+    wrong, right = verdicts(late, cut, train=crashing)
+    assert wrong.kind == "rejected"
+    assert "ZeroDivisionError" in wrong.reason
+    assert right == Verdict("verified")
+
+
+def test_a_program_that_does_not_repeat_itself_verifies_nothing():
+    unseeded = TRAIN.replace("random.random()", "random.SystemRandom().random()")
+    [verdict] = verdicts(TOTAL, train=unseeded)
+    assert verdict == Verdict(
+        "not verified", "the program does not repeat itself, even when seeded"
+    )
