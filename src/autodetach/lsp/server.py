@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable
-from functools import reduce
 from importlib.metadata import version
 from typing import Any
 
@@ -54,8 +53,10 @@ class Server(LanguageServer):
 
     def can(self, capability: str) -> Any:
         """The editor's capability of that dotted name, or None."""
-        names = capability.split(".")
-        return reduce(lambda part, name: getattr(part, name, None), names, self.client_capabilities)
+        part: object = self.client_capabilities
+        for name in capability.split("."):
+            part = getattr(part, name, None)
+        return part
 
     @property
     def watches(self) -> bool:
