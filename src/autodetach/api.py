@@ -130,7 +130,9 @@ def check_source(
     """
     path = _absolute(filename)
     settings = _finder(select, ignore, accumulate).settings(path)
-    result = survey(Discovery({path: settings}), unsaved={path: from_text(path, source)})
+    result = survey(
+        Discovery({path: settings}, named={path}), unsaved={path: from_text(path, source)}
+    )
     for error in result.report.errors:
         if error.path == path:
             raise error

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from autodetach.edit.safety import Safety
 from autodetach.engine.results import Report, Rewrite
 from autodetach.report.notices import warnings
 from autodetach.source.discovery import Discovery
-from autodetach.source.document import Document, SourceError
+from autodetach.source.document import Document, SourceError, load
 from autodetach.source.settings import Settings
 
 
@@ -42,6 +42,18 @@ def survey(
     report = Report()
     if found.targets:
         report = analyse(found.targets, unsaved=unsaved, jobs=jobs, progress=progress)
-    report = replace(report, errors=[*found.errors, *report.errors])
+    errors = [*found.errors, *report.errors, *_unparsable(found.named, report, unsaved or {})]
+    report = replace(report, errors=errors)
     noticed = [*found.warnings, *warnings(report, found.targets, unsaved or {})]
     return Survey(found.targets, report, noticed)
+
+
+def _unparsable(
+    paths: set[Path], report: Report, unsaved: Mapping[Path, Document]
+) -> Iterator[SourceError]:
+    """The analysis does not parse a file that shows no sign of training."""
+    for path in sorted(paths - report.documents.keys() - {error.path for error in report.errors}):
+        try:
+            (unsaved.get(path) or load(path)).parse()
+        except SourceError as error:
+            yield error

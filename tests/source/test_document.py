@@ -74,7 +74,7 @@ def test_an_editor_has_already_decoded_its_text():
         (b"x = y.cuda(async=True)\n", "non_blocking", 1),
         (b"x = 1\n\ny = 'caf\xe9'\n", "byte 0xe9 is not valid utf-8", 3),
         (b"\xef\xbb\xbfx = 1\n\ny = 'caf\xe9'\n", "byte 0xe9 is not valid utf-8", 3),
-        (b"# caf\xe9\n", "encoding", None),
+        (b"# caf\xe9\n", "byte 0xe9", 1),
         (b"# coding: klingon\n", "unknown encoding: klingon", None),
         (b"# coding: hex\n", "not a text encoding", None),
         ("x = 1\n".encode("utf-16"), "UTF-16", None),

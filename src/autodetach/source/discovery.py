@@ -25,11 +25,15 @@ ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 
 @dataclass
 class Discovery:
-    """`targets` are absolute and free of symlinks, so that each file comes once."""
+    """`targets` are absolute and free of symlinks, so that each file comes once.
+
+    `named` are those that must parse whether or not they train, since the user asked for them.
+    """
 
     targets: dict[Path, Settings] = field(default_factory=dict)
     errors: list[SourceError] = field(default_factory=list)
     warnings: list[SourceError] = field(default_factory=list)
+    named: set[Path] = field(default_factory=set)
 
 
 def discover(
@@ -61,6 +65,8 @@ def discover(
             walk.found.errors.append(refusal)
         else:
             walk.found.targets[root] = finder.settings(root)
+            if not force_exclude:  # with it, a tool such as pre-commit has chosen the files
+                walk.found.named.add(root)
     walk.found.targets = dict(sorted(walk.found.targets.items(), key=lambda item: str(item[0])))
     return walk.found
 

@@ -243,9 +243,11 @@ def _undecodable(path: Path, data: bytes, error: Exception) -> SourceError:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return SourceError(path, "saved as UTF-16, which Python cannot run; save it as UTF-8")
     remedy = "save it as UTF-8" + ("" if is_notebook(path) else ", or declare its encoding")
+    if isinstance(error.__context__, UnicodeDecodeError):
+        error = error.__context__  # in one of the lines that may declare the encoding
     if not isinstance(error, UnicodeDecodeError):
         return SourceError(path, f"cannot be decoded: {error}; {remedy}")
-    offset = error.start + len(data) - len(error.object)
+    offset = data.find(error.object) + error.start
     cause = f"cannot be decoded: byte 0x{data[offset]:02x} is not valid {error.encoding}; {remedy}"
     return SourceError(path, cause, _file_position(data, offset, "utf-8-sig"))
 
