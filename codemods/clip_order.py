@@ -1,0 +1,49 @@
+"""Clip between the backward and the step."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autodetach.edit.edits import Edit, Insert, Move, Proposal, Repair, SettingsAt
+from autodetach.edit.safety import Safety
+from autodetach.flow.facts import Facts, MisplacedClip
+
+RULE = "clip-order"
+_MESSAGES = {
+    "after-step": "this clip comes after the step on {step}, so no update is clipped",
+    "before-backward": "this clip comes before the backward on {backward}, so no update is clipped",
+    "scaled": "this clip acts on gradients that the backward on {backward} has scaled",
+}
+
+
+def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
+    for fact in facts.clips:
+        places = {"step": fact.step.where(fact.site), "backward": fact.backward.where(fact.site)}
+        order = "backward, `unscale_`, clip, step" if fact.unscale else "backward, clip, step"
+        yield Proposal(
+            RULE,
+            fact.site,
+            _MESSAGES[fact.problem].format(**places),
+            ((fact.backward, "the gradients are made here"), (fact.step, "and used here")),
+            tuple(_repairs(fact)),
+            f"put the calls in this order: {order}",
+        )
+
+
+def _repairs(fact: MisplacedClip) -> Iterator[Repair]:
+    if fact.anchor is None:
+        return
+    anchor, side = fact.anchor
+    edits: list[Edit] = []
+    titles = []
+    if fact.unscale:
+        scaler, optimizer = fact.unscale
+        edits.append(Insert(anchor, side, (f"{scaler}.unscale_({optimizer})",)))
+        titles.append("unscale the gradients")
+    if fact.statement:
+        edits.append(Move(fact.statement, anchor, side))
+        titles.append("move the clip between the backward and the step")
+    safety, note = Safety.REVIEW, "the clip starts to act as written, so check its limit"
+    if not fact.settled:
+        safety, note = Safety.UNPROVEN, "it then bounds the sum of the micro-batches, not each one"
+    yield Repair(" and ".join(titles), safety, note, tuple(edits))

@@ -1,0 +1,47 @@
+"""Detach a shared tensor for the update that does not learn through it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autodetach.edit.edits import CallMethod, Edit, Proposal, Repair, SettingsAt
+from autodetach.edit.safety import Safety
+from autodetach.edit.wording import failing
+from autodetach.flow.facts import Cut, Facts, Operand, SharedGraph
+
+RULE = "detach-input"
+
+
+def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
+    for fact in facts.shared:
+        if fact.reason == "learning":
+            continue
+        name = f"`{fact.name}`"
+        safety, note = Safety.REVIEW, "no gradient flows back through this use any more"
+        if fact.reason == "untrained":
+            message = f"{name} brings a shared graph into an update that does not step its weights"
+            accepts: tuple[str, ...] = ("live",)
+            safety, note = (Safety.SAFE, "") if fact.keeps_weights else (safety, note)
+        else:
+            message = f"{name} only weights a fresh term, but brings a graph that is used up"
+            accepts = ("live", "dropped")
+        title = f"detach {name} for this use"
+        yield Proposal(
+            RULE,
+            fact.site,
+            message,
+            ((fact.site, "shared between backward passes"), failing(fact.failure)),
+            tuple(Repair(title, safety, note, _edits(fact, cut), accepts) for cut in fact.cuts),
+            f"detach {name} where this update takes it up",
+            fact.failure,
+        )
+
+
+def _edits(fact: SharedGraph, cut: Cut) -> tuple[Edit, ...]:
+    """An input of `autograd.grad` must require grad again."""
+    return tuple(
+        CallMethod(part.site, ("detach", "requires_grad_"))
+        if fact.differentiated and isinstance(part, Operand)
+        else part
+        for part in cut
+    )

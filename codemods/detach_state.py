@@ -1,0 +1,56 @@
+"""Cut state between one backward and the next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autodetach.edit.edits import Proposal, Repair, SettingsAt
+from autodetach.edit.safety import Safety
+from autodetach.edit.wording import failing, listed
+from autodetach.flow.facts import CarriedState, Facts
+
+RULE = "detach-state"
+
+
+def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
+    for fact in facts.carried:
+        yield _carried(fact) if fact.failure else _growing(fact)
+
+
+def _carried(fact: CarriedState) -> Proposal:
+    assert fact.failure
+    names = listed(fact.names)
+    holds = "holds" if len(fact.names) == 1 else "hold"
+    safety, note = Safety.REVIEW, "gradients now stop at the step boundary"
+    accepts: tuple[str, ...] = ()
+    if fact.learned_start:
+        safety, accepts = Safety.UNPROVEN, ("dropped",)
+        note = (
+            f"the weights from {fact.learned_start.where(fact.site)} then learn in the first step "
+            "only; computing the state from them again may be what you want"
+        )
+    advice = f"detach {names} between one backward and the next, or compute it afresh in each step"
+    if fact.buffer:
+        advice = f"empty {names} after each update; a detach would stop the learning"
+    return Proposal(
+        RULE,
+        fact.site,
+        f"{names} still {holds} the previous step's graph",
+        ((fact.site, "carried into the next step here"), failing(fact.failure)),
+        tuple(Repair(f"detach {names} between steps", safety, note, c, accepts) for c in fact.cuts),
+        advice,
+        fact.failure,
+    )
+
+
+def _growing(fact: CarriedState) -> Proposal:
+    names = listed(fact.names)
+    title = f"detach {names} after each batch"
+    return Proposal(
+        RULE,
+        fact.site,
+        f"{names} keeps the graph of every batch alive, in a loop that never backpropagates",
+        ((fact.site, "carried into the next batch here"),),
+        tuple(Repair(title, Safety.SAFE, "", cut) for cut in fact.cuts),
+        "run the loop under `torch.no_grad()`",
+    )

@@ -1,0 +1,64 @@
+"""Call the reset of stateful layers once for each step."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autodetach.edit.edits import AddImport, Edit, Insert, Proposal, Repair, SettingsAt
+from autodetach.edit.naming import module_name, unused_name
+from autodetach.edit.safety import Safety
+from autodetach.edit.wording import failing, listed
+from autodetach.flow.facts import Facts, ResetCall
+
+RULE = "reset-state"
+NOTE = (
+    "each step now starts from rest; for one unbroken sequence, detach the state instead, "
+    "which trains differently"
+)
+_HELPERS = {
+    "spikingjelly": ("spikingjelly.activation_based.functional", "jelly_functional", "reset_net"),
+    "snntorch": ("snntorch.utils", "snn_utils", "reset"),
+}
+
+
+def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
+    for fact in facts.unreset:
+        classes = listed(list(dict.fromkeys(name for _, name in fact.layers)))
+        states = [(site, "keeps its state from call to call") for site, _ in fact.layers[:3]]
+        title = f"reset the {classes} layers once for each step"
+        yield Proposal(
+            RULE,
+            fact.failure.backward,
+            f"the {classes} layers are never reset, so they hold the previous step's graph",
+            (failing(fact.failure), *states),
+            tuple(Repair(title, Safety.REVIEW, NOTE, _edits(call)) for call in fact.resets),
+            "call the layers' reset once for each step",
+            fact.failure,
+        )
+
+
+def _edits(call: ResetCall) -> tuple[Edit, ...]:
+    site = call.statement
+    imports: list[Edit] = []
+    if call.style in _HELPERS:
+        dotted, alias, function = _HELPERS[call.style]
+        module, needed = module_name(site, dotted, alias)
+        imports += [AddImport(site, needed)] if needed else []
+        lines = [f"{module}.{function}({model})" for model in call.receivers]
+    elif call.style == "method":
+        pairs = zip(call.receivers, call.methods, strict=True)
+        lines = [f"{receiver}.{method}()" for receiver, method in pairs]
+    else:
+        lines = [line for model in call.receivers for line in _for_each_layer(call, model)]
+    return (*imports, Insert(site, call.side, tuple(lines)))
+
+
+def _for_each_layer(call: ResetCall, model: str) -> Iterator[str]:
+    layer = unused_name(call.statement, "layer", "module")
+    yield f"for {layer} in {model}.modules():"
+    for method in call.methods:
+        if call.layer_class:
+            yield f"\tif isinstance({layer}, {call.layer_class}):"
+        else:
+            yield f'\tif hasattr({layer}, "{method}"):'
+        yield f"\t\t{layer}.{method}()"

@@ -1,0 +1,1 @@
+"""Descriptions of edits, and how they become new text."""

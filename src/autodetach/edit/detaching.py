@@ -1,0 +1,92 @@
+"""Writing a detach that suits the shape of its value."""
+
+from __future__ import annotations
+
+import ast
+
+from autodetach.edit import layout
+from autodetach.edit.naming import unused_name
+from autodetach.flow.facts import Operand, Rebinding, Shape
+from autodetach.source.program import Site
+from autodetach.source.text import Splice
+
+_HELPER = '''\
+def {name}(state):
+\t"""Cut tensors from their graph, also inside tuples, lists and dicts."""
+\tif isinstance(state, dict):
+\t\treturn {{key: {name}(item) for key, item in state.items()}}
+\tif isinstance(state, (tuple, list)):
+\t\titems = [{name}(item) for item in state]
+\t\treturn type(state)(*items) if hasattr(state, "_fields") else type(state)(items)
+\treturn state.detach() if hasattr(state, "grad_fn") else state'''
+_TENSOR = Shape("tensor")
+
+
+def indented(site: Site, lines: list[str] | tuple[str, ...]) -> list[str]:
+    unit = layout.indent_unit(site) if any(line.startswith("\t") for line in lines) else ""
+    return [unit * (len(line) - len(bare := line.lstrip("\t"))) + bare for line in lines]
+
+
+def _helper(site: Site) -> tuple[str, list[Splice]]:
+    """The name of the file's helper for state of any shape, and its text if it is new."""
+    file = site.file
+    for node in file.tree.body:
+        if type(node) is ast.FunctionDef and node.name.startswith("_detach"):
+            if ast.dump(node) == ast.dump(ast.parse(_HELPER.format(name=node.name)).body[0]):
+                return node.name, []
+    name = unused_name(site, "_detach", "_detach_state", in_file=True)
+    lines = indented(Site(file, file.tree.body[-1]), _HELPER.format(name=name).split("\n"))
+    return name, layout.at_top(file, lines, spaced=True)
+
+
+def _around(site: Site, shape: Shape, text: str) -> tuple[str, str, list[Splice]]:
+    """What goes before and after a tuple, list or dict, or a value of unknown shape."""
+    if shape.item == _TENSOR and not shape.optional:
+        item, key = (name + "_" * (name in text.split(".")[:1]) for name in ("t", "k"))
+        if shape.kind == "tuple":
+            return f"tuple({item}.detach() for {item} in ", ")", []
+        if shape.kind == "list":
+            return f"[{item}.detach() for {item} in ", "]", []
+        if shape.kind == "dict" and isinstance(site.node, ast.Name | ast.Attribute | ast.stmt):
+            return f"{{{key}: {item}.detach() for {key}, {item} in ", ".items()}", []
+    name, added = _helper(site)
+    return f"{name}(", ")", added
+
+
+def detach_operand(operand: Operand) -> list[Splice]:
+    site = operand.site
+    if operand.shape == _TENSOR:
+        from autodetach.edit.expressions import call_methods
+
+        return call_methods(site, ("detach",))
+    bare = isinstance(site.node, ast.Tuple | ast.IfExp) and not site.text.startswith("(")
+    before, after, added = _around(site, operand.shape, site.text)
+    before, after = before + "(" * bare, ")" * bare + after
+    return [*added, Splice(site.start, site.start, before), Splice(site.end, site.end, after)]
+
+
+def rebind(rebinding: Rebinding) -> list[Splice]:
+    site, holders = rebinding.statement, rebinding.holders
+    layer = unused_name(site, "layer", "module") if rebinding.through else ""
+    holders = tuple((f"{layer}.{name}" if layer else name, shape) for name, shape in holders)
+    splices: list[Splice] = []
+    tensors = [name for name, shape in holders if shape == _TENSOR]
+    lines = [f"{name} = {name}.detach()" for name in tensors]
+    if len(tensors) > 1 and all(name.isidentifier() for name in tensors):
+        lines = [f"{', '.join(tensors)} = {', '.join(f'{name}.detach()' for name in tensors)}"]
+    for name, shape in holders:
+        if shape == Shape("tensor", optional=True):
+            lines += [f"if {name} is not None:", f"\t{name} = {name}.detach()"]
+        elif shape != _TENSOR:
+            before, after, added = _around(site, shape, name)
+            lines.append(f"{name} = {before}{name}{after}")
+            splices += added
+    if rebinding.through:
+        model, attribute = rebinding.through
+        test = f'\tif hasattr({layer}, "{attribute}"):'
+        lines = [f"for {layer} in {model}.modules():", test, *(f"\t\t{line}" for line in lines)]
+    if rebinding.side != "instead":
+        return [*splices, *layout.inserted(site, rebinding.side, indented(site, lines))]
+    if len(lines) > 1:
+        raise layout.Unwritable
+    return [*splices, Splice(site.start, site.end, lines[0])]

@@ -1,0 +1,65 @@
+"""From the edits that a codemod describes to splices on the user's text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from autodetach.edit import detaching, layout
+from autodetach.edit.edits import (
+    AddImport,
+    CallMethod,
+    DropArgument,
+    DropCall,
+    Edit,
+    Insert,
+    Move,
+    Replace,
+)
+from autodetach.flow.facts import Operand, Rebinding
+from autodetach.source.program import Site
+from autodetach.source.text import Splice, coalesced
+
+Splices = dict[Path, tuple[Splice, ...]]
+
+
+def render(edits: Iterable[Edit]) -> Splices:
+    """Raises Unwritable."""
+    found: dict[Path, dict[Splice, None]] = {}
+    for edit in edits:
+        site, splices = _rendered(edit)
+        if not all(site.file.document.editable(splice) for splice in splices):
+            raise layout.Unwritable
+        found.setdefault(site.file.path, {}).update(dict.fromkeys(splices))
+    try:
+        for own in found.values():
+            coalesced(own)
+    except ValueError:
+        raise layout.Unwritable from None
+    return {path: tuple(own) for path, own in found.items()}
+
+
+def _rendered(edit: Edit) -> tuple[Site, list[Splice]]:
+    match edit:
+        case Operand():
+            return edit.site, detaching.detach_operand(edit)
+        case Rebinding():
+            return edit.statement, detaching.rebind(edit)
+        case Replace(site, text, until):
+            return site, [Splice(site.start, until.start if until else site.end, text)]
+        case Insert(site, side, lines):
+            return site, layout.inserted(site, side, detaching.indented(site, lines))
+        case Move(site, anchor, side):
+            removal, moved = layout.removed(site)
+            return site, [*removal, *layout.inserted(anchor, side, moved)]
+        case AddImport(site, line):
+            return site, layout.at_top(site.file, [line], spaced=False)
+    from autodetach.edit import expressions  # LibCST takes long to import
+
+    match edit:
+        case CallMethod(site, methods):
+            return site, expressions.call_methods(site, methods)
+        case DropCall(site):
+            return site, expressions.drop_call(site)
+        case DropArgument(call, argument):
+            return call, expressions.drop_argument(call, argument)

@@ -1,0 +1,120 @@
+"""The engine's one way in."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from autodetach.engine.grouping import Component, components
+from autodetach.engine.results import Report
+from autodetach.source.document import Document
+from autodetach.source.imports import Resolver
+from autodetach.source.settings import Settings
+
+if TYPE_CHECKING:
+    from autodetach.engine.component import Amend
+
+POOL_FROM = 200_000  # bytes of training code; below that, starting workers costs more than it saves
+BATCHES_FOR_A_WORKER = 16
+RECURSION_LIMIT = 6000
+
+
+def analyse(
+    targets: Mapping[Path, Settings],
+    *,
+    unsaved: Mapping[Path, Document] | None = None,
+    jobs: int | None = 1,
+    progress: Callable[[int, int], None] | None = None,
+    amend: Amend | None = None,
+) -> Report:
+    """Find the faults in `targets`, which are absolute paths, with checked rewrites for them.
+
+    Imports are read wherever they lead; findings and edits stay within `targets`. `unsaved`
+    stands in for files on disk. `jobs=None` uses every core. `progress` is told how many files
+    are done, and of how many. `amend` may change the facts before the rules see them.
+    """
+    unsaved = unsaved or {}
+    resolver = Resolver(unsaved)
+    groups, errors, read = components(targets, unsaved, resolver, as_one=amend is not None)
+    report = Report(errors=errors, read=read)
+    done = len(targets) - sum(len(group.targets) for group in groups)
+    workers = min(jobs or _cores(), len(groups))
+    if workers > 1 and sum(group.weight for group in groups) > POOL_FROM:
+        parts = _in_parallel(groups, unsaved, workers)
+    else:
+        parts = (part for group in groups for part in _analyse([group], unsaved, resolver, amend))
+    for count, part in parts:
+        report.findings += part.findings
+        report.errors += part.errors
+        report.notes += part.notes
+        report.documents.update(part.documents)
+        report.read |= part.read
+        done += count
+        if progress:
+            progress(done, len(targets))
+    report.findings.sort(
+        key=lambda f: (f.span.path, f.span.start.cell or 0, f.span.start.line, f.span.start.column)
+    )
+    report.errors = sorted({str(e): e for e in report.errors}.values(), key=str)
+    report.notes = sorted(set(report.notes))
+    return report
+
+
+def _cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+@contextmanager
+def _tuned() -> Iterator[None]:
+    """The interpreter recurses deeply, and makes many objects that live until a run ends."""
+    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+    sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
+    gc.set_threshold(200_000, 4, 10)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        gc.set_threshold(*thresholds)
+
+
+def _analyse(
+    groups: list[Component],
+    unsaved: Mapping[Path, Document],
+    resolver: Resolver | None = None,
+    amend: Amend | None = None,
+) -> list[tuple[int, Report]]:
+    from autodetach.engine.component import analyse_component
+
+    resolver = resolver or Resolver(unsaved)
+    with _tuned():
+        return [(len(g.targets), analyse_component(g, resolver, unsaved, amend)) for g in groups]
+
+
+def _in_parallel(
+    groups: list[Component], unsaved: Mapping[Path, Document], workers: int
+) -> Iterator[tuple[int, Report]]:
+    from concurrent.futures import ProcessPoolExecutor, as_completed
+
+    share = sum(group.weight for group in groups) / (workers * BATCHES_FOR_A_WORKER)
+    batches: list[list[Component]] = []
+    filled = share
+    for group in sorted(groups, key=lambda group: -group.weight):
+        if filled >= share:
+            batches.append([])
+            filled = 0
+        batches[-1].append(group)
+        filled += group.weight
+    quiet = (signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker without a traceback
+    pool = ProcessPoolExecutor(workers, initializer=signal.signal, initargs=quiet)
+    try:
+        for future in as_completed([pool.submit(_analyse, batch, unsaved) for batch in batches]):
+            yield from future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,144 @@
+"""Choosing for each finding the first repair that stands, and joining those that belong together."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from autodetach.edit.edits import Proposal, SettingsAt
+from autodetach.edit.layout import Unwritable
+from autodetach.edit.rendering import render
+from autodetach.edit.safety import Safety
+from autodetach.engine import rules
+from autodetach.engine.trial import STRIP, Candidate, Key, Trial
+from autodetach.flow.facts import Facts
+from autodetach.flow.program import Program
+from autodetach.source.program import Site
+
+STALE = "stale-graph"
+MOST_TRIALS = 60
+_UNSETTLED = "this step also has a stale-graph finding, whose repair may make this one wrong"
+
+
+class Chooser:
+    """`wanted` says whether a finding is to be reported, and `writable` whether a file is ours."""
+
+    def __init__(
+        self,
+        program: Program,
+        proposals: list[Proposal],
+        known: set[Key],
+        settings: SettingsAt,
+        wanted: Callable[[Proposal], bool],
+        writable: Callable[[Candidate], bool],
+    ) -> None:
+        self.program, self.known, self.settings = program, known, settings
+        self.wanted, self.writable = wanted, writable
+        self.proposals = [proposal for proposal in proposals if wanted(proposal)]
+        self.stale = {
+            _step_of(site)
+            for proposal in proposals
+            if proposal.rule == STALE and proposal.failure
+            for site in (proposal.failure.backward, proposal.failure.earlier)
+            if site
+        }
+        self.trials = 0
+
+    def groups(self) -> list[list[Candidate]]:
+        """The repairs to offer, in the groups that are applied whole."""
+        waiting = {p: self._candidates(p) for p in self.proposals}
+        firsts = [first for rest in waiting.values() if (first := next(rest, None))]
+        strips = [c for c in firsts if c.proposal.rule == STRIP]
+        groups = [[strip] for strip in strips]
+        stripped = {strip.proposal.site for strip in strips}
+        accepted: list[Candidate] = []
+        # What is applied by default must stand without what is not.
+        for unproven in (False, True):
+            tried = [c for c in firsts if c not in strips and _is_unproven(c) == unproven]
+            chosen, trial = self._settle(accepted, tried, waiting)
+            accepted += chosen
+            groups += [[candidate] for candidate in chosen]
+            if trial and any(c.proposal.failure and c.proposal.failure.flags for c in chosen):
+                for strip in self._freed_strips(trial, stripped, unproven):
+                    groups = _joined(groups, strip, accepted)
+                    stripped.add(strip.proposal.site)
+        return groups
+
+    def _candidates(self, proposal: Proposal) -> Iterator[Candidate]:
+        backward = proposal.failure.backward if proposal.failure else proposal.site
+        affected = proposal.failure is not None or proposal.rule == STRIP
+        unsettled = affected and _step_of(backward) in self.stale
+        seen = []
+        for repair in proposal.repairs:
+            if unsettled and repair.safety is not Safety.UNPROVEN:
+                repair = replace(repair, safety=Safety.UNPROVEN, note=_UNSETTLED)
+            try:
+                candidate = Candidate(proposal, repair, render(repair.edits))
+            except Unwritable:
+                continue
+            if candidate.splices and candidate.splices not in seen and self.writable(candidate):
+                seen.append(candidate.splices)
+                yield candidate
+
+    def _settle(
+        self,
+        accepted: list[Candidate],
+        tried: list[Candidate],
+        waiting: dict[Proposal, Iterator[Candidate]],
+    ) -> tuple[list[Candidate], Trial | None]:
+        """Try all together, replace those at fault, and bisect where none is to be blamed."""
+        while tried and self.trials < MOST_TRIALS:
+            self.trials += 1
+            trial = Trial(self.program, accepted + tried, self.known, self.settings)
+            at_fault = trial.at_fault.intersection(tried)
+            if not at_fault and trial.clean and not trial.at_fault:
+                return tried, trial
+            if not at_fault and len(tried) > 1:
+                half = len(tried) // 2
+                first, first_trial = self._settle(accepted, tried[:half], waiting)
+                second, second_trial = self._settle(accepted + first, tried[half:], waiting)
+                return first + second, second_trial or first_trial
+            at_fault = at_fault or set(tried)
+            following = [next(waiting[c.proposal], None) if c in at_fault else c for c in tried]
+            tried = [candidate for candidate in following if candidate]
+        return [], None
+
+    def _freed_strips(
+        self, trial: Trial, stripped: set[Site], unproven: bool
+    ) -> Iterator[Candidate]:
+        flags = [fact for fact in trial.needless_flags() if fact.site not in stripped]
+        for proposal in rules.proposals(Facts(retained=flags), self.settings):
+            message = "`retain_graph=True` only hides a graph that outlives its step"
+            proposal = replace(proposal, message=message)
+            strip = next(self._candidates(proposal), None) if self.wanted(proposal) else None
+            if strip and (unproven or not _is_unproven(strip)):
+                yield strip
+
+
+def _is_unproven(candidate: Candidate) -> bool:
+    return candidate.repair.safety is Safety.UNPROVEN
+
+
+def _joined(
+    groups: list[list[Candidate]], strip: Candidate, accepted: list[Candidate]
+) -> list[list[Candidate]]:
+    """Put a strip into one group with the repairs of all that its flag hides."""
+    site = strip.proposal.site
+    causes = [c for c in accepted if c.proposal.failure and site in c.proposal.failure.flags]
+    joined = [c for group in groups if any(cause in group for cause in causes) for c in group]
+    # An unproven strip must not hold back a repair that would be applied without it.
+    if not joined or (_is_unproven(strip) and not all(map(_is_unproven, joined))):
+        return groups
+    return [*(group for group in groups if group[0] not in joined), [*joined, strip]]
+
+
+def _step_of(site: Site) -> object:
+    """The function that holds a statement, or its outermost statement at the top level."""
+    statement = site.statement.node
+    if not isinstance(statement, ast.stmt) or statement not in site.file.homes:
+        return statement
+    scope = site.file.scope(statement)
+    return (
+        scope if scope is not site.file.tree else [statement, *site.file.ancestors(statement)][-1]
+    )

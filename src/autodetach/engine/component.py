@@ -1,0 +1,108 @@
+"""Findings and checked rewrites for a group of files that import each other."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from autodetach.edit.edits import Proposal
+from autodetach.engine import rules
+from autodetach.engine.choosing import Chooser
+from autodetach.engine.grouping import Component
+from autodetach.engine.results import Finding, Label, Report, Rewrite, Span, combine
+from autodetach.engine.trial import Candidate, known_keys
+from autodetach.flow.facts import Facts
+from autodetach.flow.program import Program, internal_error
+from autodetach.source.document import Document
+from autodetach.source.imports import Resolver
+from autodetach.source.program import Project, Site
+from autodetach.source.settings import Settings
+from autodetach.source.suppression import suppressed
+
+Amend = Callable[[Project, Facts], Facts]
+
+
+def analyse_component(
+    component: Component,
+    resolver: Resolver,
+    unsaved: Mapping[Path, Document],
+    amend: Amend | None = None,
+) -> Report:
+    project, targets = Project(resolver, unsaved), component.targets
+    report = Report()
+    try:
+        program = Program(project, component.texts, component.importers, targets)
+        report.errors, report.notes = program.errors, program.notes
+        _find(program, targets, amend, report)
+    except Exception as error:  # one group's trouble must spare the others
+        report.findings.clear()
+        report.errors.append(internal_error(component.first, error))
+    report.errors += [error for path, error in project.errors.items() if path in targets]
+    report.notes += [str(error) for path, error in project.errors.items() if path not in targets]
+    report.read = {*component.texts, *project.files}
+    return report
+
+
+def _find(
+    program: Program, targets: Mapping[Path, Settings], amend: Amend | None, report: Report
+) -> None:
+    def settings(site: Site) -> Settings:
+        return targets.get(site.file.path) or Settings()
+
+    def wanted(proposal: Proposal) -> bool:
+        site = proposal.site
+        if site.file.path not in targets or not settings(site).enables(proposal.rule):
+            return False
+        node = site.statement.node
+        last = node.lineno if hasattr(node, "body") else node.end_lineno or node.lineno
+        return not suppressed(site.file.document, proposal.rule, range(node.lineno, last + 1))
+
+    def writable(candidate: Candidate) -> bool:
+        files = [program.project.files[path] for path in candidate.splices]
+        rule = candidate.proposal.rule
+        return all(
+            file and file.path in targets and not suppressed(file.document, rule, range(0))
+            for file in files
+        )
+
+    facts = program.facts()
+    proposals = rules.proposals(facts, settings)
+    known = known_keys(proposals, [harm.site for harm in facts.harms])
+    if amend:
+        proposals = rules.proposals(amend(program.project, facts), settings)
+    proposals.sort(key=lambda proposal: (proposal.site.order, proposal.rule))
+    chooser = Chooser(program, proposals, known, settings, wanted, writable)
+    rewrites: dict[Proposal, Rewrite | None] = dict.fromkeys(chooser.proposals)
+    for group in chooser.groups():
+        rewrite = _rewrite(group)
+        rewrites.update({candidate.proposal: rewrite for candidate in group})
+        for path in rewrite.splices:
+            if file := program.project.files[path]:
+                report.documents[path] = file.document
+    for proposal, found in rewrites.items():
+        sites = (proposal.site, *(site for site, _ in proposal.labels))
+        report.documents.update({site.file.path: site.file.document for site in sites})
+        labels = tuple(Label(_span(site), text) for site, text in proposal.labels)
+        advice = "" if found else proposal.advice
+        finding = Finding(
+            proposal.rule, _span(proposal.site), proposal.message, labels, found, advice
+        )
+        report.findings.append(finding)
+
+
+def _rewrite(group: list[Candidate]) -> Rewrite:
+    repairs = [candidate.repair for candidate in group]
+    safety = max(repair.safety for repair in repairs)
+    parts = [Rewrite("", safety, "", (), candidate.splices) for candidate in group]
+    return Rewrite(
+        ", and ".join(dict.fromkeys(repair.title for repair in repairs)),
+        safety,
+        "; ".join(dict.fromkeys(r.note for r in repairs if r.note and r.safety == safety)),
+        tuple(sorted({candidate.proposal.rule for candidate in group})),
+        combine(parts),
+    )
+
+
+def _span(site: Site) -> Span:
+    document = site.file.document
+    return Span(document.path, document.position(site.start), document.position(site.end))

@@ -1,0 +1,74 @@
+"""What an analysis gives to the front ends. Everything here is plain, picklable data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from autodetach.edit.safety import Safety
+from autodetach.source.document import Document, Position, SourceError, Splice
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of one file."""
+
+    path: Path
+    start: Position
+    end: Position
+
+
+@dataclass(frozen=True)
+class Label:
+    """A place that takes part in a finding, and what happens there."""
+
+    span: Span
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Rewrite:
+    """All the edits that one cause needs. It is shown, accepted and applied whole."""
+
+    title: str
+    safety: Safety
+    note: str
+    rules: tuple[str, ...]
+    splices: Mapping[Path, tuple[Splice, ...]]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault. Findings that are repaired together share one `rewrite` object."""
+
+    rule: str
+    span: Span
+    message: str
+    labels: tuple[Label, ...]
+    rewrite: Rewrite | None
+    advice: str = ""  # the ways out, where there is no rewrite
+
+
+@dataclass
+class Report:
+    """`documents` holds every file that a finding, a label or a rewrite names."""
+
+    findings: list[Finding] = field(default_factory=list)
+    errors: list[SourceError] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # where the analysis gave up; for --verbose
+    documents: dict[Path, Document] = field(default_factory=dict)
+    read: set[Path] = field(default_factory=set)  # every file that the result depends on
+
+    @property
+    def rewrites(self) -> list[Rewrite]:
+        return list(dict.fromkeys(f.rewrite for f in self.findings if f.rewrite))
+
+
+def combine(rewrites: Iterable[Rewrite]) -> dict[Path, tuple[Splice, ...]]:
+    """The splices of any rewrites of one report. A helper or import that two need comes once."""
+    merged: dict[Path, dict[Splice, None]] = {}
+    for rewrite in rewrites:
+        for path, splices in rewrite.splices.items():
+            merged.setdefault(path, {}).update(dict.fromkeys(splices))
+    return {path: tuple(splices) for path, splices in merged.items()}

@@ -1,0 +1,144 @@
+"""Analysing a program again as it would be with some repairs made."""
+
+from __future__ import annotations
+
+import ast
+from bisect import bisect_right
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from autodetach.edit.edits import Proposal, Repair, SettingsAt
+from autodetach.edit.rendering import Splices
+from autodetach.engine import rules
+from autodetach.flow.facts import Facts, RetainedGraph
+from autodetach.flow.program import Program
+from autodetach.source.document import SourceError
+from autodetach.source.program import Site, SourceFile
+from autodetach.source.text import Splice, coalesced, spliced
+
+STRIP = "retain-graph"
+Key = tuple[str, Path, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    proposal: Proposal
+    repair: Repair
+    splices: Splices
+
+
+class _Edited:
+    """A file with splices made, which can tell where each of its characters came from."""
+
+    def __init__(self, file: SourceFile, owners: dict[Splice, list[Candidate]]) -> None:
+        coalesced(owners)
+        code = spliced(file.document.code, owners)
+        self.original = file
+        self.file = SourceFile(replace(file.document, code=code, cells=(), skipped=()))
+        self.splices = sorted(owners, key=lambda splice: (splice.start, splice.end))
+        self.owners = owners
+        self.starts, shift = [], 0
+        for splice in self.splices:
+            self.starts.append(splice.start + shift)
+            shift += len(splice.text) - (splice.end - splice.start)
+
+    def origin(self, offset: int) -> tuple[int, list[Candidate]]:
+        """The offset in the original, and who wrote the character if it is new."""
+        index = bisect_right(self.starts, offset) - 1
+        if index < 0:
+            return offset, []
+        splice, past = self.splices[index], offset - self.starts[index]
+        if past < len(splice.text):
+            return splice.start, self.owners[splice]
+        return splice.end + past - len(splice.text), []
+
+
+class Trial:
+    """`at_fault` are the candidates shown to be wrong. If not `clean`, some other one is."""
+
+    def __init__(
+        self, program: Program, candidates: list[Candidate], known: set[Key], settings: SettingsAt
+    ) -> None:
+        self.at_fault: set[Candidate] = set()
+        self.clean = True
+        self.facts = Facts()
+        owners: dict[Path, dict[Splice, list[Candidate]]] = {}
+        for candidate in candidates:
+            for path, splices in candidate.splices.items():
+                for splice in splices:
+                    owners.setdefault(path, {}).setdefault(splice, []).append(candidate)
+        files = program.project.files
+        try:
+            self.edited = {p: _Edited(f, own) for p, own in owners.items() if (f := files[p])}
+        except (SourceError, ValueError):
+            self.clean = False
+            return
+        changed = {path: edited.file for path, edited in self.edited.items()}
+        self.facts = program.facts_after(changed, lambda site: bool(self._writers(site)))
+        self._judge(candidates, known, settings)
+
+    def _origin(self, site: Site, offset: int) -> tuple[int, list[Candidate]]:
+        edited = self.edited.get(site.file.path)
+        return edited.origin(offset) if edited and site.file is edited.file else (offset, [])
+
+    def _writers(self, site: Site) -> list[Candidate]:
+        return self._origin(site, site.end - 1)[1] if site.file.path in self.edited else []
+
+    def _judge(self, candidates: list[Candidate], known: set[Key], settings: SettingsAt) -> None:
+        repaired: dict[Key, list[Candidate]] = {}
+        for candidate in candidates:
+            repaired.setdefault(key_of(candidate.proposal), []).append(candidate)
+        for proposal in rules.proposals(self.facts, settings):
+            statement = proposal.site.statement
+            offset, writers = self._origin(statement, statement.start)
+            key = proposal.rule, statement.file.path, offset
+            if proposal.rule == STRIP:
+                continue
+            if key in repaired or (writers and key not in known):
+                self.at_fault.update(repaired.get(key) or writers)
+            elif key not in known:
+                self.clean = False
+        for harm in self.facts.harms:
+            writers = self._writers(harm.site)
+            self.at_fault.update(c for c in writers if harm.kind not in c.repair.accepts)
+            if not writers:
+                place = harm.site.file.path, self._origin(harm.site, harm.site.start)[0]
+                self.clean &= ("misuse", *place) in known
+
+    def needless_flags(self) -> list[RetainedGraph]:
+        """The flags that nothing needs once the repairs are made, as sites of the original."""
+        found = []
+        for fact in self.facts.retained:
+            flag = self._in_original(fact.flag)
+            statement = flag and flag.statement
+            calls = (
+                [n for n in ast.walk(statement.node) if type(n) is ast.Call] if statement else []
+            )
+            for call in calls:
+                if flag and (flag.node in call.keywords or flag.node in call.args):
+                    place = fact.doubt and self._in_original(fact.doubt[0])
+                    doubt = fact.doubt and (place or flag, fact.doubt[1])
+                    found.append(RetainedGraph(flag.at(call), flag, fact.foreign, doubt))
+        return found
+
+    def _in_original(self, site: Site) -> Site | None:
+        edited = self.edited.get(site.file.path)
+        if edited is None or site.file is not edited.file:
+            return site
+        file, offset = edited.original, edited.origin(site.start)[0]
+        line = file.line_at(offset)
+        column = len(file.document.code[file.document.line_starts[line - 1] : offset].encode())
+        statement = file.statement_at(line, column)
+        for node in ast.walk(statement) if statement else ():
+            if type(node) is type(site.node) and (found := Site(file, node)).start == offset:
+                return found
+        return None
+
+
+def key_of(proposal: Proposal) -> Key:
+    return proposal.rule, proposal.site.file.path, proposal.site.statement.start
+
+
+def known_keys(proposals: list[Proposal], misuses: list[Site]) -> set[Key]:
+    """What is wrong with the program as it stands."""
+    return {*map(key_of, proposals), *(("misuse", s.file.path, s.start) for s in misuses)}

@@ -1,0 +1,195 @@
+"""State that takes a graph from one step into the next."""
+
+from __future__ import annotations
+
+import ast
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from autodetach.flow.derive import holders
+from autodetach.flow.derive.resets import resettable, unreset_layers
+from autodetach.flow.derive.resummed import resummed
+from autodetach.flow.derive.reuse import Reuse, below, crossing_holds
+from autodetach.flow.derive.timeline import Observed, Timeline, stack_of
+from autodetach.flow.facts import CarriedState, Cut
+from autodetach.flow.model.events import Pass
+from autodetach.flow.model.graph import SOME, Lap, Node, sources, upstream
+from autodetach.flow.model.values import Instance, List
+from autodetach.source.program import Site
+
+
+def carried_state(
+    timeline: Timeline, event: Pass, found: list[Reuse], out: Observed
+) -> list[Reuse]:
+    """Record the reuses that come through state, and give back the others."""
+    groups: dict[Lap | int, list[Reuse]] = defaultdict(list)
+    rest = []
+    for reuse in found:
+        boundary = event.point.lap_after(reuse.node.time) or _rewritten_since(timeline, reuse)
+        if not boundary:
+            rest.append(reuse)
+        elif reuse.kind != "retained" or reuse.step:
+            groups[boundary].append(reuse)
+    for boundary, group in groups.items():
+        lap, time = (boundary, boundary.start) if isinstance(boundary, Lap) else (None, boundary)
+        holds = crossing_holds(event, below(event, [reuse.node for reuse in group]), time)
+        _describe(timeline, group, holds, lap, out)
+    return rest
+
+
+def _rewritten_since(timeline: Timeline, reuse: Reuse) -> int:
+    """When an update came between two calls that each store state on an object; else 0."""
+    cause, event = reuse.earlier or reuse.step, reuse.event
+    if cause is None:
+        return 0
+    for hold in crossing_holds(event, below(event, [reuse.node]), cause.time):
+        if type(hold.cell[0]) is Instance:
+            for later in timeline.holds[hold.cell]:
+                if cause.time < later.time < event.time and later.expr is hold.expr:
+                    return cause.time
+    return 0
+
+
+def _describe(
+    timeline: Timeline, group: list[Reuse], holds: list[Node], lap: Lap | None, out: Observed
+) -> None:
+    reuse = min(group, key=lambda r: ("freed", "outdated", "retained").index(r.kind))
+    event, failure = reuse.event, reuse.failure(group)
+    layers = [hold for hold in holds if resettable(timeline, hold)]
+    if layers:
+        out.facts.unreset.append(unreset_layers(timeline, reuse, failure, layers, lap))
+    by_statement: dict[ast.stmt, list[Node]] = defaultdict(list)
+    for hold in holds:
+        if hold not in layers:
+            by_statement[hold.point.statement].append(hold)
+    for own in by_statement.values():
+        buffer = _is_buffer(timeline, event, own)
+        cuts = () if buffer else tuple(dict.fromkeys(_cuts(timeline, reuse, own, lap)))
+        if total := resummed(timeline, reuse, failure, own, lap, cuts):
+            out.facts.resummed.append(total)
+            continue
+        out.facts.carried.append(
+            CarriedState(
+                own[0].site,
+                tuple(dict.fromkeys(holders.holder_name(hold) for hold in own)),
+                failure,
+                cuts,
+                _loop_site(lap),
+                timeline.is_foreign(event),
+                _learned_start(timeline, event, own),
+                buffer,
+            )
+        )
+
+
+def _loop_site(lap: Lap | None) -> Site | None:
+    return lap.loop.point.site() if lap and lap.loop.point else None
+
+
+def _is_live(timeline: Timeline, hold: Node) -> bool:
+    """Whether what this statement stores reaches a backward while its graph is still good."""
+    for twin in timeline.holds[hold.cell]:
+        made = max(node.time for node in sources(twin))
+        index = bisect_right(timeline.passes, made, key=lambda event: event.time)
+        if twin.expr is not hold.expr or index == len(timeline.passes):
+            continue
+        event = timeline.passes[index]
+        ways = event.reached.get(twin, ())
+        sampled = holders.is_appended(hold) and all(SOME in way for way in ways)
+        if ways and not sampled and timeline.fed(event, timeline.weights_above(twin)):
+            return True
+    return False
+
+
+def _is_buffer(timeline: Timeline, event: Pass, holds: list[Node]) -> bool:
+    hold = holds[0]
+    owner = hold.cell[0]
+    if type(owner) is not List or not holders.is_appended(hold):
+        return False
+    twins = [twin for twin in timeline.holds[hold.cell] if twin.time > hold.time]
+    return _is_live(timeline, hold) and any(twin in event.reached for twin in twins)
+
+
+def _cuts(timeline: Timeline, reuse: Reuse, holds: list[Node], lap: Lap | None) -> Iterator[Cut]:
+    """The ways to cut, the most natural first. The engine tries them in turn."""
+    event, hold = reuse.event, holds[0]
+    live = any(_is_live(timeline, hold) for hold in holds)
+    anchors: list[holders.Anchor] = []
+    for node, point in timeline.trace.dropped_cuts:
+        written = point.statement
+        if node.kind == "read" and node.parents[0] in holds and len(holds) == 1:
+            if ast.unparse(node.site.node) == holders.holder_name(hold):
+                anchors.append((point, point.site(written), "instead"))
+    found = [holders.rebinding(timeline, event, holds, anchor) for anchor in anchors]
+    if not live:
+        found.append(holders.at_write(timeline, holds))
+    anchors = list(holders.after_update(timeline, event, lap))
+    if reuse.earlier and stack_of(reuse.earlier.point) != stack_of(event.point):
+        anchors = [*holders.after_update(timeline, reuse.earlier, None), *anchors]
+    if not live and isinstance(hold.point.statement, ast.Assign | ast.AnnAssign):
+        anchors.append((hold.point, hold.point.site(), "after"))
+    anchors += holders.before_use(event, holds, lap) if lap else []
+    found += [holders.rebinding(timeline, event, holds, anchor) for anchor in anchors]
+    for cut in filter(None, found):
+        yield cut
+        yield holders.of_any_shape(cut)
+
+
+def _learned_start(timeline: Timeline, event: Pass, holds: list[Node]) -> Site | None:
+    """Weights that this and later passes reach only through the old state."""
+    behind = timeline.fed(event, frozenset().union(*map(timeline.weights_above, holds)))
+    for later in [event, *(e for e in timeline.after(event) if type(e) is Pass)]:
+        start = max((e.time for e in timeline.before(later) if type(e) is Pass), default=0)
+        for node in later.reached:
+            if not behind.isdisjoint(node.leaves):
+                uses = later.children.get(node, ()) if node.kind == "leaf" else (node,)
+                if any(use.time > start for use in _uses_below(later, uses)):
+                    behind -= node.leaves
+    if not behind:
+        return None
+    # Layers that run in every lap are no start, though their output may only serve the next one.
+    remade = [n for n in timeline.trace.nodes if n.leaves & behind and n.time > holds[-1].time]
+    behind = behind.difference(*(node.leaves for node in remade if node.kind != "leaf"))
+    return min(behind, key=lambda leaf: leaf.born).site if behind else None
+
+
+def _uses_below(event: Pass, nodes: Iterable[Node]) -> Iterator[Node]:
+    """The nodes, or where they only store a leaf, what reads it."""
+    for node in nodes:
+        if node.kind in ("hold", "gate", "join", "pass"):
+            yield from _uses_below(event, event.children.get(node, ()))
+        else:
+            yield node
+
+
+def growing_state(timeline: Timeline, out: Observed) -> None:
+    """State that links the batches of an evaluation loop, which never backpropagates."""
+    done: set[Lap] = set()
+    for number, point in timeline.trace.numbers_read:
+        lap = point.laps[-1]
+        frame = lap.loop.point.frame if lap.loop.point else None
+        if lap in done or not lap.number or lap.loop.counted or number.hollow:
+            continue
+        done.add(lap)
+        if frame is None or not timeline.evaluates(frame) or number in timeline.reached:
+            continue
+        previous = [n for n in upstream(number) if lap.loop.start < n.time < lap.start]
+        old = {n for n in previous if n.kind == "hold" and n.cell[0] is frame and n.real}
+        by_statement: dict[ast.stmt, list[Node]] = defaultdict(list)
+        for hold in sorted(old, key=lambda node: node.time):
+            again = [
+                n for n in timeline.holds[hold.cell] if n.expr is hold.expr and n.time > lap.start
+            ]
+            if again and not hold.sums and hold in upstream(again[0]):
+                by_statement[hold.point.statement].append(hold)
+        for holds in by_statement.values():
+            first = holds[0]
+            if first in timeline.reached or first in timeline.escaped:
+                continue
+            cut = holders.rebinding(
+                timeline, None, holds, (first.point, first.point.site(), "after")
+            )
+            names = tuple(dict.fromkeys(holders.holder_name(hold) for hold in holds))
+            cuts = (cut, holders.of_any_shape(cut)) if cut else ()
+            out.facts.carried.append(CarriedState(first.site, names, None, cuts, _loop_site(lap)))

@@ -1,0 +1,203 @@
+"""Clips whose work no step uses, and clips of gradients that are still scaled."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import Literal
+
+from autodetach.flow.derive.timeline import Observed, Timeline
+from autodetach.flow.facts import MisplacedClip
+from autodetach.flow.model.events import Clip, Event, GradRead, Pass, Step, Unscale, Zero
+from autodetach.flow.model.graph import Point, compatible
+from autodetach.source.program import Site
+
+Update = tuple[Pass, Step]
+Anchor = tuple[Site, Literal["before", "after"]]
+
+
+def misplaced_clips(timeline: Timeline, out: Observed) -> None:
+    for clip in timeline.events:
+        if type(clip) is Clip:
+            fact = _judge(timeline, clip)
+            if fact and not timeline.trace.gave_up:
+                out.facts.clips.append(fact)
+            else:
+                out.working_clips.add(clip.site)
+
+
+def _fills(clip: Clip, event: Event) -> bool:
+    return type(event) is Pass and event.fills_grad and clip.touches(event.leaves or None)
+
+
+def _judge(timeline: Timeline, clip: Clip) -> MisplacedClip | None:
+    before, after = timeline.before(clip), timeline.after(clip)
+    source = next((e for e in before if type(e) is Pass and _fills(clip, e)), None)
+    since = [e for e in before if source and e.time > source.time]
+    sure = [e for e in since if source and e.path <= clip.path | source.path]
+    spent = [e for e in sure if type(e) is Step and e.touches(clip.leaves)]
+    zeroed = any(type(e) is Zero and _covers(timeline, e, clip) for e in sure)
+    if source and not spent:
+        return None if zeroed else _scaled(timeline, clip, source, after)
+    following = next((e for e in after if type(e) is Pass and _fills(clip, e)), None)
+    for event in after:
+        if event is following or (type(event) is Zero and _covers(timeline, event, clip)):
+            break
+        if isinstance(event, Step | GradRead) and event.touches(clip.leaves) and not zeroed:
+            return None
+    past = (source, spent[-1]) if source else None
+    steps = [e for e in timeline.after(following) if type(e) is Step] if following else []
+    step = next((e for e in steps if e.touches(clip.leaves)), None)
+    coming = (following, step) if following and step else None
+    updates = [
+        u for u in (past, coming) if u and timeline.turn(u[0].time) == timeline.turn(clip.time)
+    ]
+    near = [u for u in updates if u[1].point.laps[: len(clip.point.laps)] == clip.point.laps]
+    if not updates:
+        return None
+    backward, step = (near or updates)[0]
+    problem: Literal["after-step", "before-backward"]
+    problem = "after-step" if backward is source else "before-backward"
+    settled = len(near) < 2 or (step.leaves is not None and clip.leaves is not None and not zeroed)
+    statement, anchor = _move(timeline, clip, (backward, step)) if settled else (None, None)
+    unscale = _unscaling(timeline, clip, (backward, step))
+    if unscale and anchor and anchor[0].statement != step.site.statement:
+        statement = anchor = None
+    return MisplacedClip(clip.site, problem, backward.site, step.site, statement, anchor, unscale)
+
+
+def _covers(timeline: Timeline, zero: Zero, clip: Clip) -> bool:
+    if zero.leaves and clip.leaves:
+        return timeline.weights(clip.leaves) <= zero.leaves
+    return len({step.owner for step in timeline.steps}) <= 1
+
+
+def _unscaling(timeline: Timeline, clip: Clip, update: Update) -> tuple[str, str] | None:
+    """The scaler and the optimizer, if nothing unscales between the backward and the step."""
+    backward, step = update
+    if not (backward.scaled and step.scaler) or clip.unscales or type(step.expr) is not ast.Call:
+        return None
+    if _unscales(timeline.between(backward.time, step.time), step) or not step.expr.args:
+        return None
+    scaler = getattr(step.expr.func, "value", None)
+    return (
+        (step.point.site(scaler).text, step.point.site(step.expr.args[0]).text) if scaler else None
+    )
+
+
+def _unscales(events: Sequence[Event], step: Step) -> bool:
+    return any(
+        type(e) is Unscale and e.touches(step.leaves) and compatible(e.path, step.path)
+        for e in events
+    )
+
+
+def _scaled(
+    timeline: Timeline, clip: Clip, source: Pass, after: list[Event]
+) -> MisplacedClip | None:
+    step = next((e for e in after if type(e) is Step and e.touches(clip.leaves)), None)
+    if not (source.scaled and step and step.scaler) or clip.unscales:
+        return None
+    earlier = timeline.between(source.time, clip.time)
+    if _unscales(earlier, step) or any(type(e) is GradRead for e in earlier):
+        return None
+    unscale = _unscaling(timeline, clip, (source, step))
+    once = step.point.laps == clip.point.laps and not any(
+        abs(literal) in timeline.known.counters for literal in step.path - clip.path
+    )
+    if once and unscale and step.point.frame is clip.point.frame:
+        anchor: Anchor = (
+            _with_guard(clip.point, step.point.statement) or clip.site.statement,
+            "before",
+        )
+        first = next((e for e in earlier if type(e) is Clip and e.touches(step.leaves)), None)
+        if first is not None:
+            anchor = (
+                _with_guard(first.point, step.point.statement) or first.site.statement,
+                "before",
+            )
+        return MisplacedClip(clip.site, "scaled", source.site, step.site, None, anchor, unscale)
+    statement, moved_to = _move(timeline, clip, (source, step))
+    return MisplacedClip(
+        clip.site, "scaled", source.site, step.site, statement, moved_to, unscale, once
+    )
+
+
+def _move(timeline: Timeline, clip: Clip, update: Update) -> tuple[Site | None, Anchor | None]:
+    """The statement to move, and where to, if both lie in one function."""
+    backward, step = update
+    if step.hidden or backward.hidden:
+        return None, None
+    if step.closure:
+        target, side = backward.point, "after"
+        home = clip.point if target.frame.outer is clip.point.frame else None
+    else:
+        home = next((p for p in clip.point.stack() if step.point.within(p.frame)), None)
+        found = step.point.within(home.frame) if home else None
+        if found is None or found is backward.point.within(found.frame):
+            return None, None
+        target, side = found, "before"
+    if home is None or not _only_clips(timeline, clip, home):
+        return None, None
+    anchor = _covering(timeline, backward, step, target) if side == "before" else target.statement
+    statement = _with_guard(home, anchor)
+    if statement is None or not _independent(statement, anchor):
+        return None, None
+    return statement, (target.site(anchor), "before" if side == "before" else "after")
+
+
+def _only_clips(timeline: Timeline, clip: Clip, home: Point) -> bool:
+    nearby = [*timeline.before(clip)[:6], *timeline.after(clip)[:6]]
+    return not any(
+        isinstance(event, Pass | Step | Zero) and event.point.within(home.frame) is home
+        for event in nearby
+    ) and isinstance(home.statement, ast.Expr | ast.Assign)
+
+
+def _covering(timeline: Timeline, backward: Pass, step: Step, target: Point) -> ast.stmt:
+    """The step's statement, or the `if` around it whose other arm steps the same optimizer."""
+    file, statement = target.frame.file, target.statement
+    twins = [
+        point.statement
+        for other in timeline.steps
+        if other.owner == step.owner and not compatible(other.path, step.path)
+        if (point := other.point.within(target.frame)) and point.laps == target.laps
+    ]
+    source = backward.point.within(target.frame)
+    for around in file.ancestors(statement):
+        if source and around in set(file.ancestors(source.statement)):
+            break
+        if any(around in set(file.ancestors(twin)) for twin in twins):
+            return around
+    return statement
+
+
+def _with_guard(clip: Point, anchor: ast.stmt) -> Site | None:
+    """The clip's statement with the `if` or small loop that is there for it alone."""
+    file, statement = clip.frame.file, clip.statement
+    shared = {anchor, *file.ancestors(anchor)}
+    for around in file.ancestors(statement):
+        if around in shared:
+            break
+        inner = [node for node in ast.walk(around) if isinstance(node, ast.Expr | ast.Assign)]
+        if not all("clip" in ast.unparse(node) or node is clip.statement for node in inner):
+            return None if type(around) is ast.If else clip.site(statement)
+        statement = around
+    return clip.site(statement)
+
+
+def _independent(statement: Site, anchor: ast.stmt) -> bool:
+    """Whether no code between the two places sets what the statement reads, or the reverse."""
+    node = statement.node
+    names = [n for n in ast.walk(node) if type(n) is ast.Name]
+    sets = {name.id for name in names if type(name.ctx) is ast.Store}
+    reads = {name.id for name in names} - sets
+    first, last = sorted((anchor.lineno, node.lineno))
+    inside = set(names)
+    for other in ast.walk(statement.file.scope(anchor)):
+        if type(other) is ast.Name and other not in inside and first <= other.lineno <= last:
+            if type(other.ctx) is ast.Store and other.id in reads:
+                return False
+            if other.id in sets and anchor.lineno > node.lineno:
+                return False
+    return True

@@ -1,0 +1,51 @@
+"""What the cuts that a rewrite added do to learning."""
+
+from __future__ import annotations
+
+import ast
+
+from autodetach.flow.derive.timeline import Observed, Timeline, stack_of
+from autodetach.flow.facts import Harm
+from autodetach.flow.model.events import Pass, Step
+from autodetach.flow.model.graph import DOUBT, NO_LEAVES, SOME, Guard, Node, compatible, upstream
+
+
+def harms(timeline: Timeline, out: Observed) -> None:
+    found = out.facts.harms
+    trained = NO_LEAVES.union(*(timeline.fed(e, e.leaves) for e in timeline.passes))
+    for event in timeline.passes:
+        lost = [node for node in event.inputs or () if node.hollow]
+        if event.roots and all(root.hollow for root in event.roots):
+            lost += event.roots
+        found += [Harm(node.site, "misuse") for node in upstream(*lost) if node.kind == "cut"]
+        reached = NO_LEAVES.union(*(e.leaves for e in timeline.alike[stack_of(event.point)]))
+        for cut, ways in event.reached.items():
+            if cut.kind != "cut" or all(DOUBT in way for way in ways):
+                continue
+            fed = timeline.fed(event, timeline.weights_above(cut.severed))
+            if fed - trained:
+                found.append(Harm(cut.site, "starved"))
+            elif fed - reached:
+                found.append(Harm(cut.site, "dropped"))
+            sampled = type(cut.point.statement) is ast.Expr and all(SOME in way for way in ways)
+            if fed and not sampled and any(_live(timeline, event, cut, way) for way in ways):
+                found.append(Harm(cut.site, "live"))
+
+
+def _live(timeline: Timeline, event: Pass, cut: Node, way: Guard) -> bool:
+    """Whether the cut takes from the pass a part of the graph that no update has used up."""
+    todo, seen = [(cut.severed, way)], set()
+    while todo:
+        node, guard = todo.pop()
+        if node in seen or node.hollow or DOUBT in node.guard or not compatible(node.guard, guard):
+            continue
+        seen.add(node)
+        guard |= node.guard
+        if not node.saves:
+            todo += [(parent, guard) for parent in node.parents]
+        elif not any(
+            isinstance(update, Pass | Step) and update.path <= guard
+            for update in timeline.between(node.time, event.time)
+        ):
+            return True
+    return False

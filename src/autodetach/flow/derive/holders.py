@@ -1,0 +1,164 @@
+"""Naming holders, and the places where they could be cut from their graph."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal
+
+from autodetach.flow.derive.timeline import Timeline
+from autodetach.flow.facts import Cut, Operand, Rebinding, Shape
+from autodetach.flow.model.events import Access, Pass, Step
+from autodetach.flow.model.graph import Lap, Node, Point
+from autodetach.flow.model.passes import name_objects
+from autodetach.flow.model.values import ITEMS, Dict, Frame, Instance, List
+from autodetach.source.program import Site
+
+UNKNOWN, TENSOR = Shape("unknown"), Shape("tensor")
+Side = Literal["before", "after", "instead"]
+Anchor = tuple[Point, Site, Side]
+
+
+def is_appended(hold: Node) -> bool:
+    """Whether a container's method stored it, so that `expr` is the value and not the holder."""
+    return hold.cell[1] == ITEMS and not isinstance(hold.point.statement, ast.Assign)
+
+
+def holder_name(hold: Node) -> str:
+    statement = hold.point.statement
+    if type(statement) is ast.Expr and type(call := statement.value) is ast.Call:
+        if type(call.func) is ast.Attribute and hold.expr is not None:
+            return ast.unparse(call.func.value)
+    if type(statement) is ast.AugAssign:
+        return ast.unparse(statement.target)
+    return ast.unparse(hold.expr) if hold.expr else str(hold.cell[1])
+
+
+def shape_at(timeline: Timeline, hold: Node) -> Shape:
+    return timeline.trace.shapes.get(hold.expr, UNKNOWN) if hold.expr else UNKNOWN
+
+
+def at_write(timeline: Timeline, holds: list[Node]) -> Cut | None:
+    """Cut what is being stored: the variables that go into it, or else the whole value."""
+    found: dict[Operand, None] = {}
+    for hold in holds:
+        source = timeline.trace.values.get(hold.expr) if hold.expr else None
+        read = hold.parents[0]
+        while read.kind == "gate":
+            read = read.parents[0]
+        direct = read.kind in ("read", "pass") and read.expr is not None
+        if direct and read.expr is not source and (source is None or read.op == "tensor"):
+            found[Operand(read.site, TENSOR if read.op == "tensor" else UNKNOWN)] = None
+        elif source is not None:
+            found[Operand(hold.point.site(source), shape_at(timeline, hold))] = None
+        else:
+            return None
+    return tuple(found)
+
+
+def names_in(event: Pass | None, frame: Frame) -> list[Access]:
+    return event.access[frame] if event and frame in event.access else name_objects(frame)
+
+
+def _container(timeline: Timeline, hold: Node) -> tuple[str, Shape]:
+    """The variable to rebind, which for an item is its list or dict."""
+    shape, owner = shape_at(timeline, hold), hold.cell[0]
+    if type(hold.expr) is ast.Subscript and isinstance(owner, List | Dict):
+        return ast.unparse(hold.expr.value), Shape("list" if type(owner) is List else "dict", shape)
+    if isinstance(owner, List | Dict):
+        return holder_name(hold), UNKNOWN
+    return holder_name(hold), shape
+
+
+def rebinding(
+    timeline: Timeline, event: Pass | None, holds: list[Node], anchor: Anchor
+) -> Cut | None:
+    """Give the holders their detached values at the anchor, if they can be named there."""
+    point, statement, side = anchor
+    named: dict[tuple[str, Shape], None] = {}
+    through = None
+    for hold in holds:
+        owner, key = hold.cell
+        text, shape = _container(timeline, hold)
+        same_code = _function(hold.point.frame) is _function(point.frame)
+        if type(owner) is Instance and isinstance(key, str) and key.isidentifier():
+            ways = [access for access in names_in(event, point.frame) if access.target is owner]
+            direct = next((access for access in ways if access.direct), None)
+            rooted = next((access for access in ways if access.root), None)
+            if same_code and hold.expr is not None and hold.point.frame is point.frame:
+                pass
+            elif direct:
+                text = f"{direct.text}.{key}"
+            elif rooted and (through is None or through[0] == rooted.root):
+                text, through = f".{key}", through or (rooted.root, key)
+            elif not (same_code and hold.expr):
+                return None
+        elif not same_code and owner is not point.frame:
+            return None
+        named[text, shape] = None
+    inside = tuple((text[1:], shape) for text, shape in named if text.startswith("."))
+    plain = tuple(pair for pair in named if not pair[0].startswith("."))
+    found = [Rebinding(statement, side, plain)] if plain else []
+    return (*found, Rebinding(statement, side, inside, through)) if inside else tuple(found)
+
+
+def _function(frame: Frame) -> object:
+    return frame.function.node if frame.function else frame.file
+
+
+def after_update(timeline: Timeline, event: Pass, lap: Lap | None) -> Iterator[Anchor]:
+    """The places just after the backward, or after its steps, from the loop's frame inwards."""
+    if event.hidden:
+        return
+    steps: list[Step] = []
+    for later in timeline.after(event):
+        if type(later) is Pass and later.point.laps != event.point.laps:
+            break
+        if type(later) is Pass and steps:
+            break
+        if type(later) is Step:
+            steps.append(later)
+    points = [p for p in event.point.stack() if lap is None or p.laps[-1:] and lap in p.laps]
+    for point in reversed(points):
+        site = point.site()
+        if type(site.node) is ast.Return or site.node not in site.file.homes:
+            continue
+        block = site.file.homes[point.statement][1]
+        after = [p.statement for step in steps if (p := step.point.within(point.frame))]
+        later_in_block = [s for s in after if s in block and s.lineno >= point.statement.lineno]
+        yield point, site.at(later_in_block[-1] if later_in_block else site.node), "after"
+
+
+def before_use(event: Pass, holds: list[Node], lap: Lap) -> Iterator[Anchor]:
+    """The places before the first statement of the lap that leads to a use of the holders."""
+    todo, first = list(holds), None
+    while todo:
+        for child in event.children.get(todo.pop(), ()):
+            if child.time < lap.start:
+                todo.append(child)
+            elif first is None or child.time < first.time:
+                first = child
+    for point in reversed(first.point.stack() if first else ()):
+        if lap not in point.laps or point.statement not in point.frame.file.homes:
+            continue
+        statement = point.statement
+        for around in point.frame.file.ancestors(statement):
+            if lap.loop.point and around is lap.loop.point.statement:
+                break
+            if isinstance(around, ast.FunctionDef | ast.AsyncFunctionDef):
+                break
+            if isinstance(around, ast.For | ast.While):
+                statement = around
+        if not isinstance(statement, ast.FunctionDef):
+            yield point, point.site(statement), "before"
+
+
+def of_any_shape(cut: Cut) -> Cut:
+    """The same cut, written so that it takes None and nested state."""
+    return tuple(
+        replace(part, shape=UNKNOWN)
+        if isinstance(part, Operand)
+        else replace(part, holders=tuple((name, UNKNOWN) for name, _ in part.holders))
+        for part in cut
+    )

@@ -1,0 +1,59 @@
+"""Loaded tensors from which something is computed once, for all steps."""
+
+from __future__ import annotations
+
+import ast
+
+from autodetach.flow.derive.holders import TENSOR
+from autodetach.flow.derive.reuse import Reuse, below, frontier
+from autodetach.flow.derive.shared import made_before_loop
+from autodetach.flow.derive.timeline import Observed, Timeline
+from autodetach.flow.facts import LoadedData, Operand
+from autodetach.flow.model.events import Pass
+from autodetach.flow.model.graph import DOUBT, MOVES, Node, upstream
+
+
+def loaded_data(timeline: Timeline, event: Pass, found: list[Reuse], out: Observed) -> set[Node]:
+    """Record the loads behind these reuses, and give the nodes that they account for."""
+    explained: set[Node] = set()
+    once = [r for r in found if r.sure and r.node.kind == "op" and made_before_loop(r)]
+    for reuse in frontier(event, once):
+        for load in upstream(reuse.node):
+            ways = event.reached.get(load, ())
+            if load.kind != "load" or all(DOUBT in way for way in ways):
+                continue
+            optimised = any(s.leaves and s.touches(load.leaves) for s in timeline.steps)
+            site = None if optimised else _tensor_site(timeline, event, load, reuse)
+            if site is not None:
+                kind, _, name = load.op.partition(":")
+                cut = (Operand(site.site, TENSOR),)
+                fact = LoadedData(load.site, kind == "pickle", name or None, reuse.failure(), cut)
+                out.facts.loaded.append(fact)
+                explained |= below(event, [load])
+    return explained
+
+
+def _tensor_site(timeline: Timeline, event: Pass, load: Node, reuse: Reuse) -> Node | None:
+    """The first expression on the way from the load that its uses show to be a tensor."""
+    if load.callee in timeline.known.tensors:
+        return load
+    start, way = made_before_loop(reuse), set(upstream(reuse.node))
+    tainted = sorted(below(event, [load]), key=lambda node: node.time)
+    for node in tainted:
+        if node.kind != "op" or node.time > start or not isinstance(node.expr, ast.expr):
+            continue
+        on_the_way = node in way or reuse.node in upstream(node)
+        if on_the_way and (type(node.expr) is ast.Call or _feeds_a_layer(event, node)):
+            if not node.real and node.op not in ("mean", "std", "max", "min", "norm", "sum"):
+                return node
+    return None
+
+
+def _feeds_a_layer(event: Pass, node: Node) -> bool:
+    for child in event.children.get(node, ()):
+        if child.kind == "layer" or (child.kind == "op" and child.op == "stack"):
+            return True
+        passes_on = child.kind in MOVES or child.kind == "part" or child.op in ("getitem", "index")
+        if passes_on and _feeds_a_layer(event, child):
+            return True
+    return False

@@ -1,0 +1,87 @@
+"""Which `retain_graph=True` keeps a graph that a later pass uses."""
+
+from __future__ import annotations
+
+from autodetach.flow.derive.reuse import Reuse
+from autodetach.flow.derive.timeline import Observed, Timeline
+from autodetach.flow.facts import RetainedGraph
+from autodetach.flow.model.events import Pass
+from autodetach.flow.model.graph import MOVES, Node, Point, sources, upstream
+from autodetach.source.program import Site
+
+Doubts = dict[Site, tuple[Site, str]]
+_PIECES = MOVES | {"part"}
+
+
+def note_use(timeline: Timeline, reuse: Reuse, out: Observed, doubts: Doubts) -> None:
+    """A later pass reaches a retained node, which may or may not be a graph at run time."""
+    node = reuse.node
+    for earlier in reuse.retainers:
+        apart = reuse.event.point.lap_after(earlier.time) is not None
+        stepped = timeline.steps_between(earlier.time, reuse.event.time)
+        if node.real or not (apart and stepped):
+            out.needed_flags.add(earlier.site)
+        elif node.kind == "unseen" and (node.op == "call" or timeline.weights(node.leaves)):
+            doubts[earlier.site] = node.site, "later steps use this result, which may have a graph"
+
+
+def retained_graphs(timeline: Timeline, out: Observed, doubts: Doubts) -> None:
+    for event in timeline.passes:
+        if event.flag is None:
+            continue
+        site = event.site
+        origins = [source for root in event.roots for source in sources(root, _PIECES)]
+        if timeline.trace.gave_up or not origins or any(n.kind == "given" for n in origins):
+            out.needed_flags.add(site)
+            continue
+        if any(node.kind == "unseen" and _may_be_model(timeline, node) for node in event.reached):
+            out.unseen_models.add(site)
+        doubt = doubts.get(site) or _argument(event) or _escape(timeline, event)
+        flag = event.point.site(event.flag)
+        out.facts.retained.append(RetainedGraph(site, flag, timeline.is_foreign(event), doubt))
+
+
+def _may_be_model(timeline: Timeline, node: Node) -> bool:
+    return bool(timeline.weights(node.leaves)) or (
+        node.op == "call" and node.callee not in timeline.known.losses
+    )
+
+
+def _argument(event: Pass) -> tuple[Site, str] | None:
+    given = next((node for node in event.reached if node.kind == "given"), None)
+    return (given.site, "a caller may pass a graph here, and use it again") if given else None
+
+
+def _escape(timeline: Timeline, event: Pass) -> tuple[Site, str] | None:
+    kept = {node for node in event.reached if node.saves}
+    if timeline.escaped.isdisjoint(kept):
+        return None
+    since = min(node.time for node in kept)
+    for node, point, time in timeline.trace.escapes:
+        if time > event.time and not kept.isdisjoint(_above(node, since)):
+            if not _outdated(timeline, event, node, time):
+                return _place(node, point), "this graph goes to code that could not be seen"
+    return None
+
+
+def _above(node: Node, since: int) -> set[Node]:
+    found, todo = {node}, [node]
+    while todo:
+        fresh = [p for p in todo.pop().parents if p not in found and p.time >= since]
+        found.update(fresh)
+        todo += fresh
+    return found
+
+
+def _outdated(timeline: Timeline, event: Pass, node: Node, time: int) -> bool:
+    """Whether a step has changed the escaping graph's weights, so that nothing can use it."""
+    behind = frozenset().union(*(n.leaves for n in upstream(node)))
+    models = frozenset().union(
+        *(n.leaves for n in event.reached if n.kind != "unseen" or _may_be_model(timeline, n))
+    )
+    steps = timeline.steps_between(event.time, time)
+    return any(s.touches(behind) if s.leaves else models <= behind for s in steps)
+
+
+def _place(node: Node, point: Point) -> Site:
+    return point.site() if point.statement in point.frame.file.homes else node.site

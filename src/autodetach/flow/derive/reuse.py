@@ -1,0 +1,188 @@
+"""Which backward reaches a graph that an earlier one freed or a step outdated."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from autodetach.flow.derive.timeline import Timeline
+from autodetach.flow.facts import Failure
+from autodetach.flow.library import tables
+from autodetach.flow.model.events import Event, Pass, Step
+from autodetach.flow.model.graph import DOUBT, SOME, Guard, Node, compatible, sources
+
+REMEMBERED = 4  # earlier passes for each node
+
+
+@dataclass(eq=False)
+class Reuse:
+    """A pass reaches a node that is used up, or that is only kept by `retain_graph`."""
+
+    event: Pass
+    node: Node
+    kind: Literal["freed", "outdated", "retained"]
+    earlier: Pass | None
+    step: Step | None
+    sure: bool
+    retainers: list[Pass]
+
+    def failure(self, others: Iterable[Reuse] = ()) -> Failure:
+        flags = [e for reuse in (self, *others) for e in reuse.retainers if e.flag]
+        return Failure(
+            self.kind,
+            self.event.site,
+            self.node.site,
+            self.earlier.site if self.earlier else None,
+            self.step.site if self.step else None,
+            frozenset(event.site for event in flags),
+        )
+
+
+def reuses(timeline: Timeline) -> Iterator[tuple[Pass, list[Reuse]]]:
+    seen: dict[Node, list[Pass]] = {}
+    for event in timeline.passes:
+        found = []
+        last_step = max((s.time for s in timeline.before(event) if type(s) is Step), default=0)
+        for node in event.reached:
+            if not node.saves:
+                continue
+            earlier = seen.setdefault(node, [])
+            if earlier or node.time < last_step:
+                reuse = _judge(timeline, event, node, earlier[-REMEMBERED:])
+                if reuse:
+                    found.append(reuse)
+            earlier.append(event)
+        if found:
+            yield event, found
+
+
+def _judge(timeline: Timeline, event: Pass, node: Node, priors: list[Pass]) -> Reuse | None:
+    ways = event.reached[node]
+    priors = [e for e in priors if any(compatible(a, b) for a in e.reached[node] for b in ways)]
+    retainers = [prior for prior in priors if prior.retains]
+    steps = [
+        step
+        for step in timeline.steps_between(node.time, event.time)
+        if any(compatible(step.path, way) for way in ways)
+    ]
+
+    def sure(earlier: Event, own: list[Guard]) -> bool:
+        if len({timeline.turn(time) for time in (node.time, earlier.time, event.time)} - {""}) > 1:
+            return False
+        return any(_sure(timeline, node, earlier, a, event, b) for a in own for b in ways)
+
+    def step_after(earlier: Pass) -> Step | None:
+        return next((s for s in steps if s.time > earlier.time and s.touches(earlier.leaves)), None)
+
+    for prior in reversed(priors):
+        if not prior.retains and sure(prior, prior.reached[node]):
+            chosen = any(not compatible(prior.path, other.path) for other in retainers)
+            return Reuse(event, node, "freed", prior, step_after(prior), not chosen, retainers)
+    latest = next((p for p in reversed(retainers) if sure(p, p.reached[node])), None)
+    for step in steps:
+        if _outdates(timeline, step, node) and sure(step, [step.path]):
+            return Reuse(event, node, "outdated", latest, step, True, retainers)
+    if not retainers:
+        return None
+    earlier = latest or retainers[-1]
+    return Reuse(event, node, "retained", earlier, step_after(earlier), bool(latest), retainers)
+
+
+def _sure(
+    timeline: Timeline, node: Node, earlier: Event, first: Guard, event: Pass, second: Guard
+) -> bool:
+    """Whether some run takes both ways, as far as conditions can be told apart."""
+    known = timeline.known
+    if DOUBT in first or DOUBT in second or not compatible(first, second):
+        return False
+    lap = event.point.lap_after(earlier.time)
+    if SOME in first | second and not event.point.lap_after(node.time):
+        return False
+    if SOME in earlier.path or SOME in event.path:
+        return False
+    if SOME in first and SOME in second and not timeline.steps_between(node.time, event.time):
+        return False
+    own = earlier.path - second
+    if lap is None:
+        # Two conditions that look unrelated may exclude each other.
+        return not (own and second - first - {SOME})
+
+    def changing(literals: Guard) -> list[int]:
+        return [n for n in literals if known.origins.get(abs(n), abs(n)) > lap.loop.start]
+
+    moments, carries = changing(own), changing(second - event.path - earlier.path)
+    if any(literal in known.finals for literal in moments):
+        return False
+    if not moments or not carries:
+        return True
+    counted = [any(abs(n) in known.counters for n in side) for side in (moments, carries)]
+    return counted[0] != counted[1]
+
+
+def _outdates(timeline: Timeline, step: Step, node: Node) -> bool:
+    """Whether the step changes, in place, weights that the node has kept for backward."""
+    if not step.leaves or not step.owner:
+        return False
+    if node.kind == "unseen":
+        nested = step.leaves >= node.leaves or step.leaves <= node.leaves
+        kept = node.leaves if nested and node.callee in timeline.known.modules else frozenset()
+    elif node.kind == "layer":
+        always = any(part in node.op for part in tables.SAVES_WEIGHTS)
+        needed = always or any(parent.real for parent in node.parents)
+        kept = node.leaves if needed and "Embedding" not in node.op else frozenset()
+    elif len(node.parents) > 1 or node.op in tables.SAVES_INPUT:
+        origins = [source for parent in node.parents for source in sources(parent)]
+        kept = frozenset().union(*(n.leaves for n in origins if n.kind == "leaf"))
+    else:
+        return False
+    changed = frozenset(leaf for leaf in kept & step.leaves if not leaf.many)
+    with_gradient = [e for e in timeline.before(step) if type(e) is Pass and e.fills_grad]
+    return any(not changed.isdisjoint(event.leaves) for event in with_gradient)
+
+
+def below(event: Pass, nodes: Iterable[Node]) -> set[Node]:
+    """The nodes, and all between them and the pass's roots."""
+    found, todo = set(nodes), list(nodes)
+    while todo:
+        fresh = [child for child in event.children.get(todo.pop(), ()) if child not in found]
+        found.update(fresh)
+        todo += fresh
+    return found
+
+
+def frontier(event: Pass, found: list[Reuse]) -> list[Reuse]:
+    """The reuses that the pass meets first."""
+    by_node = {reuse.node: reuse for reuse in found}
+    seen, todo, first = set(event.roots), list(event.roots), []
+    while todo:
+        node = todo.pop()
+        if node in by_node:
+            first.append(by_node[node])
+        else:
+            fresh = [p for p in node.parents if p not in seen and p in event.reached]
+            seen.update(fresh)
+            todo += fresh
+    return sorted(first, key=lambda reuse: -reuse.node.time)
+
+
+def crossing_holds(event: Pass, tainted: set[Node], boundary: int) -> list[Node]:
+    """The holders in which the tainted graph was at the time `boundary`."""
+    todo = [
+        node
+        for node in tainted
+        if node.time < boundary
+        and (node in event.roots or any(c.time > boundary for c in event.children.get(node, ())))
+    ]
+    seen, holds = set(todo), []
+    while todo:
+        node = todo.pop()
+        if not any(DOUBT not in way for way in event.reached.get(node, ())):
+            continue
+        if node.kind == "hold":
+            holds.append(node)
+            continue
+        fresh = [parent for parent in node.parents if parent in tainted and parent not in seen]
+        seen.update(fresh)
+        todo += fresh
+    return sorted(holds, key=lambda node: node.time)

@@ -1,0 +1,199 @@
+"""A graph that is made once and reached by several backward passes."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from autodetach.flow.derive import holders
+from autodetach.flow.derive.reuse import Reuse, below, crossing_holds, frontier
+from autodetach.flow.derive.timeline import Observed, Timeline, stack_of
+from autodetach.flow.facts import Cut, Operand, SharedGraph
+from autodetach.flow.library import tables
+from autodetach.flow.model.events import Pass
+from autodetach.flow.model.graph import MOVES, NO_LEAVES, Leaves, Node, sources, upstream
+
+_WEIGHTINGS = ("mul", "sub", "div")
+_LIKELIHOODS = ("log_prob", "log", "log_softmax")
+
+
+def shared_graphs(timeline: Timeline, event: Pass, found: list[Reuse], out: Observed) -> None:
+    for reuse in frontier(event, found):
+        if fact := _classified(timeline, reuse):
+            out.facts.shared.append(fact)
+
+
+def made_before_loop(reuse: Reuse) -> int:
+    """When the loop began whose laps all share the node; 0 if there is none."""
+    cause = reuse.earlier or reuse.step
+    lap = reuse.event.point.lap_after(cause.time) if cause else None
+    return lap.loop.start if lap and reuse.node.time < lap.loop.start else 0
+
+
+def _classified(timeline: Timeline, reuse: Reuse) -> SharedGraph | None:
+    event, earlier, node = reuse.event, reuse.earlier, reuse.node
+    behind = timeline.weights_above(node)
+    once = made_before_loop(reuse)
+    repeated = earlier is not None and stack_of(earlier.point) == stack_of(event.point)
+    idle = [e for e in (event, earlier) if e and _is_idle(timeline, e, behind)]
+    if idle:
+        other = None if repeated else (earlier if idle[0] is event else event)
+        return _cuttable(timeline, reuse, idle[0], other, "untrained")
+    stepped = any(
+        s.leaves and s.touches(behind) for s in timeline.steps_between(node.time, event.time)
+    )
+    if reuse.kind == "retained" and not (once and stepped):
+        return None
+    other = None if repeated else earlier
+    if _only_weights(timeline, reuse, other, once, behind):
+        return _cuttable(timeline, reuse, event, other, "weighting")
+    boundary = once or (earlier or reuse.step or event).time
+    holds = crossing_holds(event, below(event, [node]), boundary)
+    named = [hold for hold in _first_holds(event, node) if hold.expr] if not once else holds
+    hold = named[0] if named else node
+    return SharedGraph(hold.site, _name(hold), reuse.failure(), "learning")
+
+
+def _name(node: Node) -> str:
+    return holders.holder_name(node) if node.kind == "hold" else " ".join(node.site.text.split())
+
+
+def _is_idle(timeline: Timeline, event: Pass, behind: Leaves) -> bool:
+    """Whether the pass trains other weights, and its gradient for these is thrown away."""
+    if not behind or timeline.fed(event, behind):
+        return False
+    stepped = NO_LEAVES.union(*(step.leaves or NO_LEAVES for step in timeline.steps))
+    # An unseen model that no optimizer holds by name may be held under another.
+    if any(leaf.symbol and leaf not in stepped for leaf in behind):
+        return False
+    return bool(timeline.fed(event, event.leaves))
+
+
+def _own_nodes(event: Pass, other: Pass | None, node: Node, once: int) -> list[Node]:
+    """The first nodes below `node` that belong to this pass alone."""
+    found: list[Node] = []
+    seen, todo = {node}, [node]
+    while todo:
+        for child in event.children.get(todo.pop(), ()):
+            if child not in seen:
+                seen.add(child)
+                own = child not in other.reached if other else child.time > once
+                stored = child.kind in ("hold", "gate", "join") or child.expr is None
+                (found if own and not stored else todo).append(child)
+    return sorted(found, key=lambda node: node.time)
+
+
+def _first_holds(event: Pass, node: Node) -> list[Node]:
+    found: list[Node] = []
+    seen, todo = {node}, [node]
+    while todo:
+        for child in event.children.get(todo.pop(), ()):
+            if child not in seen:
+                seen.add(child)
+                (found if child.kind == "hold" else todo).append(child)
+    return sorted(found, key=lambda node: node.time)
+
+
+def _only_weights(
+    timeline: Timeline, reuse: Reuse, other: Pass | None, once: int, behind: Leaves
+) -> bool:
+    """Whether the shared tensor is only a factor or a target for a fresh term."""
+    event = reuse.event
+    if not (once or other):
+        return False
+    tainted = below(event, [reuse.node])
+    old = set(upstream(reuse.node))
+    fresh = NO_LEAVES.union(
+        *(
+            n.leaves
+            for n in event.reached
+            if n.leaves and (n not in old or _read_anew(event, n, old))
+        )
+    )
+    if other is None and not timeline.fed(event, behind) <= fresh:
+        return False
+    meetings = [
+        (node, partner)
+        for node in tainted
+        if node.kind not in MOVES and node is not reuse.node
+        for partner in node.parents
+        if partner not in tainted and partner.real and partner in event.reached
+    ]
+    first = [
+        pair for pair in meetings if not any(m in upstream(*pair[0].parents) for m, _ in meetings)
+    ]
+    through_layer = any(n.leaves for n in tainted if n is not reuse.node and not _is_loss(n))
+    if not first or through_layer:
+        return False
+    if other is not None:
+        return all(
+            node.op == "mul" and any(n.op in _LIKELIHOODS for n in upstream(partner))
+            for node, partner in first
+        )
+    return all(node.op in _WEIGHTINGS or _is_loss(node) for node, _ in first)
+
+
+def _read_anew(event: Pass, leaf: Node, old: set[Node]) -> bool:
+    if leaf.kind != "leaf":
+        return False
+    holds = [leaf, *_first_holds(event, leaf)[:1]]
+    return any(child not in old for hold in holds for child in event.children.get(hold, ()))
+
+
+def _is_loss(node: Node) -> bool:
+    return node.op.endswith(("_loss", "Loss")) or node.op in tables.LOSSES or node.kind == "unseen"
+
+
+def _cuttable(
+    timeline: Timeline, reuse: Reuse, event: Pass, other: Pass | None, reason: str
+) -> SharedGraph:
+    node = reuse.node
+    cuts = tuple(dict.fromkeys(filter(None, _cuts(timeline, reuse, event, other))))
+    holds = _first_holds(event, node)
+    hold = holds[0] if holds else node
+    first = cuts[0][0] if cuts else None
+    site = first.site if isinstance(first, Operand) else hold.site
+    named = isinstance(site.node, ast.Name | ast.Attribute) and isinstance(first, Operand)
+    inputs = [i for e in timeline.passes if not e.fills_grad for i in e.inputs or ()]
+    made = {source for i in inputs for source in sources(i)}
+    return SharedGraph(
+        site,
+        site.text if named else _name(hold),
+        reuse.failure(),
+        "untrained" if reason == "untrained" else "weighting",
+        cuts,
+        any(source in made for h in holds for source in sources(h)),
+        reason == "untrained" and not timeline.is_foreign(event),
+    )
+
+
+def _cuts(
+    timeline: Timeline, reuse: Reuse, event: Pass, other: Pass | None
+) -> Iterator[Cut | None]:
+    """Where the tensor is made, if no pass needs its graph; else where this pass takes it up."""
+    node = reuse.node
+    once = made_before_loop(reuse)
+    behind = timeline.weights_above(node)
+    users = [e for e in timeline.passes if node in e.reached]
+    if all(
+        stack_of(e.point) == stack_of(event.point) or not timeline.fed(e, behind) for e in users
+    ):
+        if once:
+            yield _at_making(timeline, crossing_holds(event, below(event, [node]), once))
+        yield _at_making(timeline, _first_holds(event, node))
+    start = once or (reuse.step.time if reuse.step and not other else 0)
+    uses = _own_nodes(event, other, node, start)
+    shared = below(event, [node])
+    if uses and all(use.kind in ("read", "pass") or set(use.parents) <= shared for use in uses):
+        if not any(use.leaves or not isinstance(use.expr, ast.expr) for use in uses):
+            yield tuple(dict.fromkeys(Operand(use.site, holders.TENSOR) for use in uses))
+
+
+def _at_making(timeline: Timeline, holds: list[Node]) -> Cut | None:
+    found = []
+    for hold in holds:
+        source = timeline.trace.values.get(hold.expr) if hold.expr else None
+        if source is None:
+            return None
+        found.append(Operand(hold.point.site(source), holders.shape_at(timeline, hold)))
+    return tuple(dict.fromkeys(found))

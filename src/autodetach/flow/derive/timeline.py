@@ -1,0 +1,182 @@
+"""A trace, indexed for the questions that all facts ask of it."""
+
+from __future__ import annotations
+
+import ast
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from autodetach.flow.facts import Facts
+from autodetach.flow.model.events import Clip, Event, GradRead, Pass, Step, Trace, Zero
+from autodetach.flow.model.graph import DOUBT, NO_LEAVES, Leaves, Node, Point, compatible, upstream
+from autodetach.flow.model.values import Frame
+from autodetach.source.program import Site
+
+LOOK_AHEAD = 80  # events
+Stack = tuple[ast.stmt, ...]
+
+
+@dataclass
+class Observed:
+    """What one run shows: facts, and the sites at which it contradicts a fact of any run."""
+
+    facts: Facts = field(default_factory=Facts)
+    needed_flags: set[Site] = field(default_factory=set)
+    needed_graphs: set[Site] = field(default_factory=set)  # statements whose graph is used
+    tensor_totals: set[Site] = field(default_factory=set)  # totals that must stay tensors
+    working_clips: set[Site] = field(default_factory=set)
+    unseen_models: set[Site] = field(default_factory=set)  # passes through one
+
+
+def stack_of(point: Point) -> Stack:
+    return tuple(caller.statement for caller in point.stack())
+
+
+class Timeline:
+    def __init__(self, trace: Trace) -> None:
+        self.trace, self.known = trace, trace.known
+        self.events = self._without_schedulers(trace.events)
+        self.times = [event.time for event in self.events]
+        self.passes = [event for event in self.events if type(event) is Pass]
+        self.steps = [event for event in self.events if type(event) is Step]
+        self._uses: dict[Stack, list[tuple[Leaves | None, Leaves]]] = {}
+        self._leaves: dict[Node, Leaves] = {}
+        self._mark_real()
+
+    def _without_schedulers(self, events: list[Event]) -> list[Event]:
+        """An unknown `x.step()` is a scheduler's where a known optimizer has just stepped."""
+        kept, open_update = [], False
+        for event in sorted(events, key=lambda event: event.time):
+            if type(event) is Pass:
+                open_update = True
+            elif type(event) is Step and event.owner:
+                if event.owner in self.known.optimizers:
+                    open_update = False
+                elif not open_update:
+                    continue
+            kept.append(event)
+        return kept
+
+    def _mark_real(self) -> None:
+        evident = self.known.modules | self.known.losses
+        for node in self.trace.nodes:
+            if node.kind == "unseen":
+                node.real = node.callee in evident and bool(node.leaves or node.parents)
+            elif node.leaves:
+                node.real = node.kind != "load"
+            elif DOUBT not in node.guard:
+                for parent in node.parents:
+                    if parent.real:
+                        node.real = True
+
+    def between(self, start: int, end: int) -> list[Event]:
+        return self.events[bisect_right(self.times, start) : bisect_left(self.times, end)]
+
+    def steps_between(self, start: int, end: int) -> list[Step]:
+        return [event for event in self.between(start, end) if type(event) is Step]
+
+    def after(self, event: Event) -> list[Event]:
+        """The next events that can happen in the same run as this one."""
+        start = bisect_right(self.times, event.time)
+        return [
+            e for e in self.events[start : start + LOOK_AHEAD] if compatible(e.path, event.path)
+        ]
+
+    def before(self, event: Event) -> list[Event]:
+        """The same for the events before it, latest first."""
+        end = bisect_left(self.times, event.time)
+        earlier = reversed(self.events[max(end - LOOK_AHEAD, 0) : end])
+        return [e for e in earlier if compatible(e.path, event.path)]
+
+    def turn(self, time: int) -> str:
+        """Which of an object's methods ran, where their order is only assumed."""
+        index = bisect_right(self.trace.turns, (time, "")) - 1
+        return self.trace.turns[index][1] if index >= 0 else ""
+
+    @cached_property
+    def reached(self) -> set[Node]:
+        """What any pass reaches."""
+        return set().union(*(event.reached for event in self.passes))
+
+    @cached_property
+    def escaped(self) -> set[Node]:
+        """What unseen code could reach."""
+        return set(upstream(*(node for node, _, _ in self.trace.escapes)))
+
+    @cached_property
+    def alike(self) -> dict[Stack, list[Pass]]:
+        """The passes, by the calls that led to them."""
+        found = defaultdict(list)
+        for event in self.passes:
+            found[stack_of(event.point)].append(event)
+        return found
+
+    @cached_property
+    def holds(self) -> dict[object, list[Node]]:
+        """The holds, by their cell."""
+        found: dict[object, list[Node]] = defaultdict(list)
+        for node in self.trace.nodes:
+            if node.kind == "hold":
+                found[node.cell].append(node)
+        return found
+
+    def weights(self, leaves: Leaves) -> Leaves:
+        """Those of the leaves that are known to be weights."""
+        modules = self.known.modules
+        return frozenset(leaf for leaf in leaves if not leaf.symbol or leaf.symbol in modules)
+
+    def weights_above(self, node: Node) -> Leaves:
+        if node not in self._leaves:
+            self._leaves[node] = self.weights(NO_LEAVES.union(*(n.leaves for n in upstream(node))))
+        return self._leaves[node]
+
+    def fed(self, event: Pass, leaves: Leaves) -> Leaves:
+        """Those of the leaves whose gradient from this backward would be used."""
+        stack = stack_of(event.point)
+        if stack not in self._uses:
+            self._uses[stack] = [use for one in self.alike[stack] for use in self._uses_of(one)]
+        uses = self._uses[stack]
+        if not uses or not event.fills_grad:
+            return leaves
+        return NO_LEAVES.union(
+            *((leaves if used is None else leaves & used) - zeroed for used, zeroed in uses)
+        )
+
+    def _uses_of(self, event: Pass) -> list[tuple[Leaves | None, Leaves]]:
+        """Whose gradients each later step or read uses, and whose were zeroed before it."""
+        uses, zeros = [], []
+        for later in self.after(event):
+            if type(later) is Zero:
+                zeros.append(later)
+            elif isinstance(later, Step | GradRead | Clip):
+                sure = [zero for zero in zeros if zero.path <= later.path | event.path]
+                if not any(zero.owner == later.owner != 0 for zero in sure):
+                    zeroed = NO_LEAVES.union(*(zero.leaves or NO_LEAVES for zero in sure))
+                    uses.append((later.leaves, zeroed))
+        return uses
+
+    def evaluates(self, frame: Frame) -> bool:
+        """Whether this call puts a model in evaluation mode."""
+        return frame in self._evaluating
+
+    @cached_property
+    def _evaluating(self) -> set[Frame]:
+        """With the callers of small helpers such as `set_mode`, which have no loop."""
+        frames = set()
+        for point in self.trace.eval_calls:
+            frames.add(point.frame)
+            function = point.frame.function
+            if function and point.frame.caller and _is_small(function.node):
+                frames.add(point.frame.caller.frame)
+        return frames
+
+    def is_foreign(self, event: Pass) -> bool:
+        """Whether a model or data from outside the project takes part."""
+        return any(node.foreign or node.kind == "given" for node in event.reached)
+
+
+def _is_small(function: ast.AST) -> bool:
+    body = getattr(function, "body", None)
+    return isinstance(body, list) and len(body) <= 4

@@ -1,0 +1,264 @@
+"""Sums and containers that keep the graphs of all steps, for no backward."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from autodetach.flow.derive.timeline import Observed, Timeline
+from autodetach.flow.facts import GrowingTotal, Operand, Shape
+from autodetach.flow.model.events import Accumulation, Pass, Term
+from autodetach.flow.model.graph import MOVES, Lap, Node, Point, sources
+from autodetach.flow.model.values import Const, Plain, Ref, options
+from autodetach.source.program import Located, Site
+
+TENSOR = Shape("tensor")
+
+
+@dataclass
+class _Added:
+    """One execution, seen from the statement that would be edited."""
+
+    event: Accumulation
+    point: Point
+    operands: list[Operand]
+    through_call: bool
+
+
+def growing_totals(timeline: Timeline, out: Observed) -> None:
+    groups: dict[Site, list[_Added]] = defaultdict(list)
+    for event in timeline.trace.accumulations:
+        added = _placed(timeline, event)
+        groups[added.point.site()].append(added)
+        if timeline.trace.gave_up or any(hold in timeline.reached for hold in event.holds):
+            out.needed_graphs.update((added.point.site(), event.point.site()))
+    for site, group in groups.items():
+        if site not in out.needed_graphs:
+            _judge(timeline, site, group, out)
+
+
+def _placed(timeline: Timeline, event: Accumulation) -> _Added:
+    """A meter takes numbers too, so a term that is its parameter is cut in the caller."""
+    terms = [term for term in event.terms if _is_tensor(timeline, term)]
+    operands = [Operand(event.point.site(t.expr), _shape(t)) for t in terms]
+    argument = None
+    if len(terms) == 1 and len(terms[0].nodes) == 1:
+        node = terms[0].nodes[0]
+        loops = [lap for lap in event.point.laps if not lap.loop.counted]
+        start = loops[-1].start if loops else event.time
+        while node.kind in MOVES and len(node.parents) == 1 and node.time > start:
+            if node in timeline.reached:
+                break
+            if node.kind == "pass" and event.point.within(node.point.frame):
+                argument = node
+            node = node.parents[0]
+    if argument is None:
+        return _Added(event, event.point, operands, False)
+    return _Added(event, argument.point, [Operand(argument.site, _shape(terms[0]))], True)
+
+
+def _shape(term: Term) -> Shape:
+    return TENSOR if term.shape.kind == "unknown" else term.shape
+
+
+def _is_tensor(timeline: Timeline, term: Term) -> bool:
+    """Whether the term is a tensor with a graph, and not a number that unseen code gave."""
+    value = term.value
+    if type(value) is Ref and not value.known:
+        if value.symbol in timeline.known.tensors and value.symbol in timeline.known.scalars:
+            return any(node.real or _backpropagated_itself(timeline, node) for node in term.nodes)
+        if value.symbol not in timeline.known.tensors and not _made_as_tensor(
+            timeline, term.nodes[0]
+        ):
+            return False
+    return any(node.real for node in term.nodes)
+
+
+def _backpropagated_itself(timeline: Timeline, node: Node) -> bool:
+    made = set(sources(node))
+    return any(made.intersection(sources(root)) for e in timeline.passes for root in e.roots)
+
+
+def _made_as_tensor(timeline: Timeline, node: Node) -> bool:
+    for source in sources(node):
+        if source in timeline.reached or source.callee in timeline.known.losses:
+            return True
+        if source.kind == "op" and any(_made_as_tensor(timeline, p) for p in source.parents):
+            return True
+    return False
+
+
+def _lap_graph(event: Accumulation, start: int) -> Iterator[Node]:
+    """The terms' nodes that were made since `start`."""
+    todo = [node for term in event.terms for node in term.nodes]
+    seen = set(todo)
+    while todo:
+        node = todo.pop()
+        if node.time > start:
+            yield node
+            fresh = [parent for parent in node.parents if parent not in seen]
+            seen.update(fresh)
+            todo += fresh
+
+
+def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -> None:
+    growing: list[tuple[_Added, bool]] = []
+    escapes = foreign = False
+    for added in group:
+        event = added.event
+        loops = [lap for lap in event.point.laps if not lap.loop.counted]
+        lap = event.point.lap_after(event.earlier) if event.earlier else None
+        graph = list(_lap_graph(event, (lap or loops[-1]).start if loops else 0))
+        spent = any(node.saves and node in timeline.reached for node in graph)
+        leaves = any(hold in timeline.escaped for hold in event.holds)
+        if not spent and (leaves or _may_be_dispatched(timeline, added)):
+            if not _evaluates(timeline, added):
+                out.needed_graphs.add(site)
+                return
+            escapes |= leaves
+        if lap is None or lap.loop.counted or not added.operands:
+            continue
+        if (
+            _spans_an_update(timeline, event)
+            if spent
+            else _is_evaluation(timeline, added, lap, graph)
+        ):
+            growing.append((added, spent))
+            foreign |= any(node.kind == "unseen" for node in graph) and not spent
+    first = group[0]
+    statement, target = first.event.point.statement, first.event.target
+    takes_number, item_calls = number_uses(timeline, statement, target)
+    starts_as_number = all(
+        type(v) in (Const, Plain) for v in options(first.event.previous or Const(0))
+    )
+    takes_number &= all(_is_scalar(timeline, term) for added in group for term in added.event.terms)
+    takes_number &= _is_local(first) and (starts_as_number or not item_calls)
+    if not takes_number:
+        out.tensor_totals.add(site)
+    if not growing:
+        return
+    operands = [operand for added in group for operand in added.operands]
+    operands += _seeds(timeline, group)
+    shapes: dict[Site, Shape] = {}
+    for operand in operands:
+        shapes[operand.site] = operand.shape.either(shapes.get(operand.site))
+    out.facts.totals.append(
+        GrowingTotal(
+            site,
+            _name(first),
+            tuple(Operand(where, shape) for where, shape in shapes.items()),
+            all(spent for _, spent in growing),
+            takes_number,
+            item_calls,
+            foreign,
+            escapes,
+        )
+    )
+
+
+def _name(added: _Added) -> str:
+    statement = added.point.statement
+    if added.through_call and type(statement) is ast.Expr and type(statement.value) is ast.Call:
+        called = statement.value.func
+        if type(called) is ast.Attribute and ast.unparse(called.value) != "self":
+            return ast.unparse(called.value)
+    return ast.unparse(added.event.target)
+
+
+def _spans_an_update(timeline: Timeline, event: Accumulation) -> bool:
+    """Whether the total outlives a backward, and is not just a part of one step."""
+    return any(type(other) is Pass for other in timeline.between(event.earlier, event.time))
+
+
+def _evaluates(timeline: Timeline, added: _Added) -> bool:
+    laps = [lap for lap in added.point.laps if lap.loop.point and not lap.loop.counted]
+    loop = laps[-1].loop.point if laps else None
+    return any(timeline.evaluates(point.frame) for point in (added.point, loop) if point)
+
+
+def _is_evaluation(timeline: Timeline, added: _Added, lap: Lap, graph: list[Node]) -> bool:
+    """Whether this loop runs a model on batch after batch, only to measure it."""
+    loop = lap.loop.point
+    if loop is None or loop.frame.in_forward or added.point.frame.in_forward:
+        return False
+    if not any(node.kind in ("layer", "unseen") and node.real for node in graph):
+        return False
+    if timeline.evaluates(loop.frame):
+        return True
+    # A helper that sums losses for its caller serves training too, in code that may be unseen.
+    statement = added.event.point.statement
+    returned = any(statement in n.sums and f is loop.frame for n, f in timeline.trace.returned)
+    scalar = all(_is_scalar(timeline, term) for term in added.event.terms)
+    return scalar and _is_local(added) and not returned and bool(timeline.passes)
+
+
+def _may_be_dispatched(timeline: Timeline, added: _Added) -> bool:
+    """Whether a call on a value of unknown type may lead here, or read the total."""
+    function, target = added.point.frame.function, added.event.target
+    names = {
+        getattr(function.node, "name", None) if function else None,
+        getattr(target, "attr", None),
+    }
+    return not added.through_call and not names.isdisjoint(timeline.trace.unseen_names)
+
+
+def _is_local(added: _Added) -> bool:
+    """Whether all uses of the total are in sight: it is a variable, or in a plain meter."""
+    event = added.event
+    if not added.through_call:
+        return type(event.target) is ast.Name
+    function = event.point.frame.function
+    calls = [n for n in ast.walk(function.node) if type(n) is ast.Call] if function else []
+    return all(ast.unparse(call.func).endswith(("append", "len")) for call in calls)
+
+
+def _is_scalar(timeline: Timeline, term: Term) -> bool:
+    value = term.value
+    if type(value) is not Ref:
+        return False
+    made = sources(value.node) if value.node else []
+    is_loss = bool(made) and all(node.callee in timeline.known.losses for node in made)
+    return value.scalar or value.symbol in timeline.known.scalars or is_loss
+
+
+def number_uses(
+    timeline: Timeline, statement: ast.stmt, target: Located, ignore: tuple[str, ...] = ()
+) -> tuple[bool, tuple[Site, ...]]:
+    """Whether every use of the total would take a float, once some `.item()` calls are dropped."""
+    item_calls = []
+    for use, site, node in timeline.trace.tensor_uses.get(statement, ()):
+        call = site.node
+        if use == "item" and type(call) is ast.Call and type(call.func) is ast.Attribute:
+            own = statement in site.file.homes and site.file.scope(statement) is site.file.scope(
+                node.point.statement
+            )
+            if own and ast.unparse(call.func.value) == ast.unparse(target):
+                item_calls.append(site)
+                continue
+        if use not in ignore:
+            return False, ()
+    return True, tuple(dict.fromkeys(item_calls))
+
+
+def _seeds(timeline: Timeline, group: list[_Added]) -> list[Operand]:
+    """First values that have a graph, on which the whole total would still hang."""
+    found = []
+    for added in group:
+        previous, statement = added.event.previous, added.event.point.statement
+        todo = (
+            [ref.node for ref in options(previous) if type(ref) is Ref and ref.node]
+            if previous
+            else []
+        )
+        while todo:
+            node = todo.pop()
+            if node.kind != "hold":
+                todo += node.parents if node.kind in MOVES else ()
+            elif statement not in node.sums and node.real and node not in timeline.reached:
+                source = timeline.trace.values.get(node.expr) if node.expr else None
+                same = node.expr and ast.unparse(node.expr) == ast.unparse(added.event.target)
+                if source is not None and same and not node.sums:
+                    found.append(Operand(node.point.site(source), TENSOR))
+    return found

@@ -1,0 +1,126 @@
+"""The ways into a program: a file's top level, and what no top level reaches."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from autodetach.flow.derive.observing import observe
+from autodetach.flow.derive.timeline import Observed
+from autodetach.flow.interpret.interpreter import Interpreter
+from autodetach.flow.library import lightning
+from autodetach.flow.model.events import Trace
+from autodetach.flow.model.graph import ALWAYS, Point
+from autodetach.flow.model.machine import OutOfBudget, Probe
+from autodetach.flow.model.values import Bound, Call, Class, Const, Function, Instance, Value
+from autodetach.source.program import Project, SourceFile
+
+STEPS = 30_000  # statements for each way in, and some more for each line of its file
+STEPS_FOR_A_LINE = 40
+STEPS_AFTER = 500  # for each statement at the top level once that has run out
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The top level if there is no `name`; else a function, or a class with methods to call."""
+
+    path: Path
+    name: str = ""
+    methods: tuple[str, ...] = ()
+
+
+@dataclass(eq=False)
+class Run:
+    entry: Entry
+    observed: Observed
+    files: set[Path]  # whose code ran
+    called: set[ast.AST] = field(default_factory=set)
+    made: set[ast.ClassDef] = field(default_factory=set)
+    saved: dict[str | None, bool] = field(default_factory=dict)
+    gave_up: bool = False
+
+
+class Session:
+    """One file's variables, on which its entries run one after another."""
+
+    def __init__(self, project: Project, file: SourceFile, probe: Probe | None) -> None:
+        self.file = file
+        self.budget = STEPS + STEPS_FOR_A_LINE * len(file.document.line_starts)
+        self.m = Interpreter(project, file, self.budget, probe)
+        self.top = self.m.frame
+        self.top.cells["__name__"] = Const("__main__")
+
+    def run(self, entry: Entry) -> Run:
+        m = self.m
+        m.trace, m.budget = Trace(m.trace.known), self.budget
+        m.added.clear()
+        m.pure_calls.clear()
+        if entry.name:
+            self._guarded(lambda: self._enter(entry))
+        else:
+            for statement in self.file.tree.body:
+                self._guarded(lambda: m.execute([statement]))  # noqa: B023
+        trace = m.trace
+        files = {
+            self.file.path,
+            *trace.files,
+            *(event.point.frame.file.path for event in trace.events),
+        }
+        observed = observe(trace, edited=m.probe is not None)
+        return Run(entry, observed, files, trace.called, trace.made, trace.saved, trace.gave_up)
+
+    def _guarded(self, run: Callable[[], object]) -> None:
+        m = self.m
+        try:
+            run()
+        except (OutOfBudget, RecursionError):
+            m.trace.gave_up, m.budget = True, STEPS_AFTER
+            m.grad, m.repeats, m.fanout, m.operands = True, 0, 1, None
+            m.running.clear()
+        m.frame, m.path, m.laps = self.top, ALWAYS, ()
+        m.store.journal.clear()
+
+    def methods_of(self, name: str) -> list[Function]:
+        """The methods of a class at the top level, inherited ones included."""
+        cls = self.top.cells.get(name)
+        found: dict[str, Function] = {}
+        for base in reversed(cls.mro) if type(cls) is Class else ():
+            found.update({k: v for k, v in base.cells.items() if type(v) is Function})
+        return [method for method in found.values() if method.binding != "property"]
+
+    def _enter(self, entry: Entry) -> None:
+        m, value = self.m, self.top.cells.get(entry.name)
+        if type(value) is Function and not isinstance(value.node, ast.Lambda):
+            m.point = Point(self.top, value.node, ())
+            m.escape(m.call(value, self._given(value, 0)))
+        elif type(value) is Class:
+            m.point = Point(self.top, value.node, ())
+            made = m.call(value, Call(None, [], open=True))
+            if type(made) is Instance and lightning.is_lightning(made):
+                lightning.fit(m, made)
+            else:
+                m.repeat(lambda: self._take_turns(made, value, entry.methods))
+                m.escape(made)
+
+    def _take_turns(self, made: Value, cls: Class, names: Collection[str]) -> None:
+        m = self.m
+        for name in names:
+            method = m.attribute(made, name)
+            m.point = Point(self.top, cls.node, m.laps)
+            m.trace.turns.append((m.tick(), name))
+            function = method.function if type(method) is Bound else method
+            if type(function) is Function:
+                m.escape(m.call(method, self._given(function, type(method) is Bound)))
+
+    def _given(self, function: Function, skipped: int) -> Call:
+        """Unknown arguments, any of which may bring a graph."""
+        m, spec = self.m, function.node.args
+        outer = m.point
+        if not isinstance(function.node, ast.Lambda):
+            m.point = Point(function.frame, function.node, m.laps)
+        parameters = (spec.posonlyargs + spec.args)[skipped:]
+        given: list[Value] = [m.unknown(m.node("given", (), name)) for name in parameters]
+        m.point = outer
+        return Call(None, given, open=True)

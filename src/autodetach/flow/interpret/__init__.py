@@ -1,0 +1,1 @@
+"""Python semantics: statements, expressions, calls and entry points."""

@@ -1,0 +1,156 @@
+"""Reading and writing attributes."""
+
+from __future__ import annotations
+
+import ast
+
+from autodetach.flow.interpret.names import module_attribute, module_frame
+from autodetach.flow.library.layers import layer_attribute
+from autodetach.flow.library.modules import weight
+from autodetach.flow.library.tensors import METHODS, set_tensor_attribute, tensor_attribute
+from autodetach.flow.library.training import OPTIMIZER
+from autodetach.flow.library.unseen import member
+from autodetach.flow.model.graph import NO_SUMS
+from autodetach.flow.model.holding import held, read
+from autodetach.flow.model.joins import each, over
+from autodetach.flow.model.machine import Machine
+from autodetach.flow.model.values import (
+    Bound,
+    Call,
+    Choice,
+    Class,
+    Dict,
+    Function,
+    Instance,
+    Library,
+    List,
+    Module,
+    Native,
+    Plain,
+    Ref,
+    Super,
+    Tup,
+    Value,
+)
+from autodetach.source.program import Located
+
+_MODULE_METHODS = frozenset({"parameters", "zero_grad", "forward", "train", "eval", "modules"})
+
+
+def get_attribute(m: Machine, owner: Value, name: str, node: ast.expr | None) -> Value:
+    if type(owner) is Instance:
+        return read(m, _of_instance(m, owner, name, node), node)
+    if type(owner) is Library:
+        return Library(f"{owner.name}.{name}")
+    if type(owner) is Ref:
+        found = tensor_attribute(m, owner, name, node)
+        if found is not None:
+            return found
+        if owner.known and (name in METHODS or name == "backward"):
+            return _method(m, owner, name)
+        return read(m, member(m, owner, name, node), node)
+    if type(owner) is Plain:
+        if owner.number and name in ("data", "grad_fn", "shape", "device"):
+            m.trace.misuses.append(m.point.site(node))
+        stored = m.attributes.cells.get((owner.symbol, name))
+        return read(m, stored, node) if stored else Plain(m.symbol(name, owner.symbol))
+    if type(owner) is Choice:
+        return over(m, owner, lambda option: get_attribute(m, option, name, node))
+    if type(owner) is Module:
+        return read(m, module_attribute(m, owner, name), node)
+    if type(owner) is Tup and name in owner.fields:
+        return read(m, owner.items[owner.fields.index(name)], node)
+    if type(owner) is Class:
+        found = owner.find(name)
+        if type(found) is Function and found.binding == "class":
+            return Bound(found, owner)
+        return found or (m.plain() if name.startswith("__") else m.unknown())
+    if type(owner) is Super:
+        found = inherited(owner, name)
+        return bind(m, found, owner.receiver, node) if found else _method(m, owner, name)
+    return _method(m, owner, name) if type(owner) in (List, Dict, Tup) else m.plain()
+
+
+def _method(m: Machine, receiver: Value, name: str) -> Native:
+    return Native(lambda call: m.call_method(receiver, name, call))
+
+
+def inherited(start: Super, name: str) -> Value | None:
+    receiver = start.receiver
+    cls = receiver.cls if type(receiver) is Instance else receiver
+    order = cls.mro if type(cls) is Class and start.owner in cls.mro else start.owner.mro
+    later = order[order.index(start.owner) + 1 :]
+    return next((base.cells[name] for base in later if name in base.cells), None)
+
+
+def bind(m: Machine, found: Value, receiver: Value, node: ast.expr | None) -> Value:
+    """A class's member as seen through an instance."""
+    if type(found) is not Function or found.binding == "static":
+        return found
+    if found.binding == "class" and type(receiver) is Instance and receiver.cls:
+        return Bound(found, receiver.cls)
+    bound = Bound(found, receiver)
+    return m.call(bound, Call(node, [])) if found.binding == "property" else bound
+
+
+def own_attribute(m: Machine, owner: Instance, name: str, node: ast.expr | None) -> Value | None:
+    value = owner.cells.get(name)
+    if value is None and owner.cls and (found := owner.cls.find(name)):
+        return bind(m, found, owner, node)
+    return value
+
+
+def _of_instance(m: Machine, owner: Instance, name: str, node: ast.expr | None) -> Value:
+    value = own_attribute(m, owner, name, node)
+    if value is not None:
+        return value
+    if name == "__class__" and owner.cls:
+        return owner.cls
+    if name == "__dict__":
+        m.escape(owner)
+    elif owner.module:
+        if name in _MODULE_METHODS:
+            return _method(m, owner, name)
+        if value := layer_attribute(m, owner, name):
+            return value
+    elif owner.base == OPTIMIZER and name == "param_groups" and owner.leaves:
+        group = Dict(m.tick(), Library("builtins.int"))
+        group.cells["params"] = m.new_list([weight(m, owner.leaves)], exact=False)
+        return m.new_list([group], exact=False)
+    return m.unknown(symbol=m.symbol("attribute", name, owner.born))
+
+
+def set_attribute(
+    m: Machine,
+    owner: Value,
+    name: str,
+    value: Value,
+    node: Located | None,
+    sums: frozenset[ast.stmt] = NO_SUMS,
+) -> Value:
+    """Store the value, and give it as it is held."""
+    if type(owner) is Instance or type(owner) is Class:
+        setter = owner.cls.find(f"{name}.setter") if type(owner) is Instance and owner.cls else None
+        if type(setter) is Function:
+            m.call(Bound(setter, owner), Call(None, [value]))
+            return value
+        if type(value) is Ref and not value.known and not value.node and type(owner) is Instance:
+            if owner.module:
+                m.members.add(value.symbol)
+        value = held(m, value, owner, name, node, sums)
+        m.store.write(owner, name, value)
+    elif type(owner) is Choice:
+        stored = value
+        return each(m, owner, lambda option: set_attribute(m, option, name, stored, node, sums))
+    elif type(owner) is Module and (frame := module_frame(m, owner.path)):
+        m.store.write(frame, name, held(m, value, frame, name, node, sums))
+    elif type(owner) is Ref and set_tensor_attribute(m, owner, name, value, node):
+        return value
+    elif type(owner) is Ref or type(owner) is Plain:
+        value = held(m, value, m.attributes, (owner.symbol, name), node, sums)
+        m.store.write(m.attributes, (owner.symbol, name), value, 2)
+        if type(owner) is Ref:
+            m.escape(value)
+    else:
+        m.escape(value)
+    return value

@@ -1,0 +1,281 @@
+"""Calls: who is called, how arguments are bound, and what bounds the cost."""
+
+from __future__ import annotations
+
+import ast
+
+from autodetach.flow.interpret import classes
+from autodetach.flow.interpret.attributes import bind, inherited, own_attribute
+from autodetach.flow.interpret.formulas import as_formula, note_call
+from autodetach.flow.library import containers, layers, lightning, training
+from autodetach.flow.library.builtins import sample
+from autodetach.flow.library.functions import INERT, call_library
+from autodetach.flow.library.tables import MOVERS, REPORTERS
+from autodetach.flow.library.tensors import operate, tensor_function, to_number
+from autodetach.flow.library.unseen import unknown_method, unseen_call
+from autodetach.flow.model.graph import DOUBTFUL, Point, upstream
+from autodetach.flow.model.holding import passed
+from autodetach.flow.model.joins import arrive, each, guarded, shortened
+from autodetach.flow.model.machine import Exit, Machine
+from autodetach.flow.model.store import NEVER
+from autodetach.flow.model.values import (
+    NONE,
+    REST,
+    Bound,
+    Call,
+    Choice,
+    Class,
+    Const,
+    Dict,
+    Frame,
+    Function,
+    GradMode,
+    Instance,
+    Library,
+    List,
+    Native,
+    Plain,
+    Ref,
+    Stream,
+    Super,
+    Tup,
+    Value,
+)
+
+DEEPEST = 48
+_TENSOR_ONLY = frozenset({"detach", "item", "backward", "cpu", "numpy", "mean", "clone"})
+
+
+def call_value(m: Machine, callee: Value, call: Call) -> Value:
+    if type(callee) is Library:
+        return call_library(m, callee.name, call)
+    if type(callee) is Instance:
+        for name in ("__call__", "forward"):
+            if found := own_attribute(m, callee, name, call.node):
+                return m.call(found, call)
+        if callee.module and callee.base != classes.UNSEEN_BASE:
+            return layers.forward(m, callee, call)
+        return unseen_call(m, callee.born, call, "call")
+    if type(callee) is Bound:
+        return call_function(m, callee.function, call.after(callee.receiver))
+    if type(callee) is Function:
+        return call_function(m, callee, call)
+    if type(callee) is Class:
+        return classes.instantiate(m, callee, call)
+    if type(callee) is Choice:
+        return each(m, callee, lambda option: m.call(option, call))
+    if type(callee) is Native:
+        return callee.run(call)
+    if type(callee) is GradMode and type(function := call.first) is Function:
+        return Function(function.node, function.frame, function.owner, grad=callee.enabled)
+    if type(callee) is Ref or type(callee) is Plain:
+        if callee.symbol in m.members:
+            m.trace.known.modules.add(callee.symbol)
+        return unseen_call(m, callee.symbol, call, "call")
+    return unseen_call(m, m.tick(), call, "function")
+
+
+def call_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
+    if type(receiver) is Ref:
+        if not receiver.known:
+            return unknown_method(m, receiver, name, call)
+        if name == "backward":
+            return training.backward(m, call.after(receiver))
+        return tensor_function(m, name, call.after(receiver))
+    if type(receiver) is Instance:
+        return _instance_method(m, receiver, name, call)
+    if type(receiver) is Choice:
+        return each(m, receiver, lambda option: call_method(m, option, name, call))
+    if type(receiver) is Super:
+        return _super_method(m, receiver, name, call)
+    if type(receiver) is Class and receiver.find(name) is None:
+        if name == "apply":  # of an autograd.Function
+            result = operate(m, name, call.values, call.node)
+            result.known = False
+            return result
+        return unseen_call(m, receiver.born, call, "function")
+    if type(receiver) in (Const, Plain, Tup, List, Dict, Stream):
+        return _data_method(m, receiver, name, call)
+    return m.call(m.attribute(receiver, name), call)
+
+
+def _data_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
+    if name in _TENSOR_ONLY and (type(receiver) is not Plain or receiver.number):
+        m.trace.misuses.append(m.point.site(call.node))
+    if type(receiver) is List:
+        return containers.list_method(m, receiver, name, call)
+    if type(receiver) is Dict:
+        return containers.dict_method(m, receiver, name, call)
+    if type(receiver) is Tup and name == "_replace":
+        pairs = zip(receiver.fields, receiver.items, strict=False)
+        return Tup(tuple(call.kwargs.get(key, item) for key, item in pairs), fields=receiver.fields)
+    if type(receiver) is Plain:
+        if stored := m.attributes.cells.get((receiver.symbol, name)):
+            return m.call(stored, call)
+        if name in ("sample", "choices") and type(call.first) is List:
+            return sample(m, call)
+        if name not in REPORTERS and any(m.graphs(value) for value in call.values):
+            return unseen_call(m, m.symbol(name, receiver.symbol), call, "function")
+    if type(receiver) is Const and name in ("lower", "upper") and isinstance(receiver.value, str):
+        return Const(getattr(receiver.value, name)())
+    for value in call.values:
+        to_number(m, value)
+    return m.plain()
+
+
+def _instance_method(m: Machine, receiver: Instance, name: str, call: Call) -> Value:
+    native = receiver.base == training.OPTIMIZER and name in ("step", "zero_grad")
+    found = None if native else own_attribute(m, receiver, name, call.node)
+    if found is not None:
+        if type(found) is Bound and not call.values:
+            m.trace.method_calls[receiver, name].append(m.point)
+        return m.call(found, call)
+    return _library_method(m, receiver, name, call)
+
+
+def _library_method(m: Machine, receiver: Instance, name: str, call: Call) -> Value:
+    result: Value | None = None
+    if receiver.base == training.OPTIMIZER:
+        return training.optimizer_method(m, receiver, name, call)
+    if receiver.base == INERT:
+        for value in call.values:
+            to_number(m, value)
+        return m.plain()
+    if lightning.is_lightning(receiver):
+        result = lightning.lightning_method(m, receiver, name, call)
+    if result is None and receiver.module:
+        if name in ("forward", "__call__") and receiver.base == classes.UNSEEN_BASE:
+            return unseen_call(m, receiver.born, call, "call")
+        result = layers.module_method(m, receiver, name, call)
+    if result is not None:
+        return result
+    if name in MOVERS:
+        return receiver
+    if receiver.base == classes.UNSEEN_BASE and name not in REPORTERS:
+        m.escape(receiver)
+    return m.call(m.attribute(receiver, name), call)
+
+
+def _super_method(m: Machine, start: Super, name: str, call: Call) -> Value:
+    receiver = start.receiver
+    if found := inherited(start, name):
+        return m.call(bind(m, found, receiver, call.node), call)
+    if type(receiver) is not Instance:
+        return m.unknown()
+    if name == "__init__":
+        classes.initialise_base(m, receiver, call)
+        return NONE
+    if receiver.module and name in ("forward", "__call__", "train", "eval"):
+        return _library_method(m, receiver, name, call)
+    if receiver.base == training.OPTIMIZER or name in ("reset", "zero_grad", *MOVERS):
+        return layers.module_method(m, receiver, name, call) or NONE
+    return unseen_call(m, m.symbol(name, receiver.born), call, "function")
+
+
+def call_function(m: Machine, function: Function, call: Call) -> Value:
+    node = function.node
+    if m.running.count(node) > 1 or len(m.running) > DEEPEST:
+        return _cut_off(m, call, recursive=node in m.running)
+    if formula := as_formula(m, function, call):
+        return formula
+    frame = Frame(m.tick(), function.frame.file, function.frame, m.point)
+    frame.function = function
+    frame.in_forward |= getattr(node, "name", "") == "forward"
+    _bind(m, frame, function, call)
+    m.trace.called.add(node)
+    m.trace.files.add(frame.file.path)
+    store = m.store
+    outer = m.frame, m.point, m.path, m.returns, m.operands
+    grad, written, store.oldest_written = m.grad, store.oldest_written, NEVER
+    m.frame, m.returns, m.operands = frame, Exit(len(store.journal), frame), None
+    m.grad = grad if function.grad is None else function.grad
+    m.running.append(node)
+    result: Value | None
+    if isinstance(node, ast.Lambda):
+        written_in = frame.file.statement_at(node.lineno, node.col_offset)
+        m.point = Point(frame, written_in or m.point.statement, m.laps)
+        result = m.evaluate(node.body)
+    else:
+        result = _run_body(m, node.body)
+    m.running.pop()
+    m.frame, m.point, m.path, m.returns, m.operands = outer
+    if function.grad is not None or function.context:
+        m.grad = grad
+    if frame.yields is not None:
+        result = _generated(m, function, frame)
+    elif result is None:  # it always raises, as an abstract method does
+        result = unseen_call(m, m.symbol(node), call, "function")
+    for graph in m.nodes(result):
+        if graph.sums:
+            m.trace.returned.append((graph, frame))
+    note_call(m, frame, call, result)
+    store.oldest_written = min(written, store.oldest_written)
+    return result
+
+
+def _run_body(m: Machine, body: list[ast.stmt]) -> Value | None:
+    last = body[-1]
+    if type(last) is not ast.Return:
+        falls = m.execute(body)
+        return arrive(m, m.returns, falls, NONE if falls else None)
+    value = None
+    if m.execute(body[:-1]):
+        m.trace.executed.add(last)
+        m.point = Point(m.frame, last, m.laps)
+        value = m.evaluate(last.value) if last.value else NONE
+    return arrive(m, m.returns, value is not None, value)
+
+
+def _cut_off(m: Machine, call: Call, recursive: bool) -> Value:
+    """Recursion mostly walks nested state, whose innermost values the outer calls have handled."""
+    m.store.oldest_written = 0
+    if recursive and not any(node.solid for value in call.values for node in m.graphs(value)):
+        return m.plain()
+    return unseen_call(m, m.tick(), call, "function")
+
+
+def _generated(m: Machine, function: Function, frame: Frame) -> Value:
+    """A generator runs to its end at once, so what it computes may be younger than it seems."""
+    found = frame.yields or []
+    if function.context:
+        return GradMode(found[0][1]) if found and found[0][1] != m.grad else m.plain()
+    items = []
+    for value, _ in found:
+        own = any(n.leaves and n.time > frame.born for n in upstream(*m.nodes(value)))
+        items.append(guarded(m, value, DOUBTFUL) if own else value)
+    return shortened(m, items or [m.unknown()], 12)
+
+
+def _bind(m: Machine, frame: Frame, function: Function, call: Call) -> None:
+    spec, cells, written = function.node.args, frame.cells, call.sources
+    positional = spec.posonlyargs + spec.args
+    kwargs = dict(call.kwargs)
+    first_default = len(positional) - len(spec.defaults)
+    for number, parameter in enumerate(positional):
+        value = call.args[number] if number < len(call.args) else kwargs.pop(parameter.arg, None)
+        if value is None:
+            default = spec.defaults[number - first_default] if number >= first_default else None
+            value = _missing(m, function, call, default)
+        cells[parameter.arg] = passed(m, value, written.get(value))
+    for parameter, default in zip(spec.kwonlyargs, spec.kw_defaults, strict=True):
+        value = kwargs.pop(parameter.arg, None) or _missing(m, function, call, default)
+        cells[parameter.arg] = passed(m, value, written.get(value))
+    if spec.vararg:
+        rest = [passed(m, value, written.get(value)) for value in call.args[len(positional) :]]
+        spread = call.spread
+        cells[spec.vararg.arg] = Tup(tuple(rest or [spread] if spread else rest), not spread)
+    if spec.kwarg:
+        cells[spec.kwarg.arg] = made = Dict(frame.born)
+        made.cells = {key: passed(m, value, written.get(value)) for key, value in kwargs.items()}
+        if call.open and not call.spread:
+            made.cells.setdefault(REST, m.unknown())
+
+
+def _missing(m: Machine, function: Function, call: Call, default: ast.expr | None) -> Value:
+    if call.open or default is None:
+        spread = call.spread
+        return guarded(m, spread, DOUBTFUL) if spread and m.nodes(spread) else m.unknown()
+    outer, m.frame = m.frame, function.frame
+    value = m.evaluate(default) if type(default) is not ast.Call else m.unknown()
+    m.frame = outer
+    return value

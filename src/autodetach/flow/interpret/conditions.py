@@ -1,0 +1,219 @@
+"""Tests, and the statements and expressions that branch on them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+
+from autodetach.flow.library.builtins import is_instance
+from autodetach.flow.model.deciding import (
+    boolean,
+    both,
+    certain,
+    decide,
+    guard_of,
+    identity,
+    is_none,
+    settled,
+    truth,
+)
+from autodetach.flow.model.graph import NO, YES
+from autodetach.flow.model.joins import branch
+from autodetach.flow.model.machine import Machine
+from autodetach.flow.model.values import (
+    NONE,
+    REST,
+    Choice,
+    Const,
+    Dict,
+    Library,
+    List,
+    Plain,
+    Ref,
+    Tup,
+    Value,
+)
+
+_NEGATED = {
+    ast.NotEq: ast.Eq,
+    ast.IsNot: ast.Is,
+    ast.NotIn: ast.In,
+    ast.GtE: ast.Lt,
+    ast.LtE: ast.Gt,
+}
+
+
+def test(m: Machine, node: ast.expr) -> int:
+    if type(node) is ast.UnaryOp and type(node.op) is ast.Not:
+        return -test(m, node.operand)
+    if type(node) is not ast.BoolOp:
+        return settled(m, truth(m, m.evaluate(node)))
+    sign = 1 if type(node.op) is ast.And else -1
+    path, literal = m.path, YES
+    for operand in node.values:
+        m.path = path | guard_of(m, literal)
+        literal = both(m, literal, sign * test(m, operand))
+        if literal == NO:
+            break
+    m.path = path
+    return settled(m, sign * literal)
+
+
+def _possible(m: Machine, literal: int) -> int:
+    """The condition, decided if one of its sides contradicts the path."""
+    for side in (literal, -literal):
+        if any(-other in m.path for other in m.implied.get(side, ())):
+            return certain(side != literal)
+    return literal
+
+
+def run_if(m: Machine, node: ast.If) -> bool:
+    literal = _possible(m, test(m, node.test))
+    if abs(literal) == YES:
+        taken, other = (node.body, node.orelse) if literal == YES else (node.orelse, node.body)
+        skip(m, other)
+        return m.execute(taken)
+    path = m.path
+    arms = [
+        (guard_of(m, literal), lambda: NONE if m.execute(node.body) else None),
+        (guard_of(m, -literal), lambda: NONE if m.execute(node.orelse) else None),
+    ]
+    falls = branch(m, arms) is not None
+    if type(node.body[-1]) is ast.Raise or (node.orelse and type(node.orelse[-1]) is ast.Raise):
+        m.path = path
+    return falls
+
+
+def skip(m: Machine, block: Iterable[ast.stmt]) -> None:
+    """Code that this run does not enter may run with other settings, and use what it names."""
+    for statement in block:
+        if statement in m.trace.executed:
+            continue
+        file = m.frame.file
+        if statement not in file.mentions:
+            names = {n.id for n in ast.walk(statement) if type(n) is ast.Name}
+            text = m.point.site(statement).text
+            file.mentions[statement] = sorted(names), "backward" in text or "grad(" in text
+        names_used, differentiates = file.mentions[statement]
+        for name in names_used:
+            value = m.frame.cells.get(name)
+            if value is not None and differentiates:
+                m.escape(value)
+            elif value is not None:
+                for node in m.nodes(value):
+                    m.needs_tensor(node, "skipped", statement)
+
+
+def conditional(m: Machine, node: ast.IfExp) -> Value:
+    literal = _possible(m, test(m, node.test))
+    if abs(literal) == YES:
+        return m.evaluate(node.body if literal == YES else node.orelse)
+    arms = [
+        (guard_of(m, literal), lambda: m.evaluate(node.body)),
+        (guard_of(m, -literal), lambda: m.evaluate(node.orelse)),
+    ]
+    return branch(m, arms) or m.unknown()
+
+
+def bool_op(m: Machine, node: ast.BoolOp) -> Value:
+    if all(type(operand) in (ast.Compare, ast.UnaryOp, ast.BoolOp) for operand in node.values):
+        return boolean(m, test(m, node))
+    return _first_deciding(m, node.values, 1 if type(node.op) is ast.Or else -1)
+
+
+def _first_deciding(m: Machine, operands: list[ast.expr], sign: int) -> Value:
+    value = m.evaluate(operands[0])
+    if len(operands) == 1:
+        return value
+    literal = settled(m, sign * truth(m, value))
+    if abs(literal) == YES:
+        return value if literal == YES else _first_deciding(m, operands[1:], sign)
+
+    def chosen() -> Value:
+        return Choice(m.possible(value)) if type(value) is Choice else value
+
+    arms = [
+        (guard_of(m, literal), chosen),
+        (guard_of(m, -literal), lambda: _first_deciding(m, operands[1:], sign)),
+    ]
+    return branch(m, arms) or m.unknown()
+
+
+def compare(m: Machine, node: ast.Compare) -> Value:
+    op: type[ast.cmpop] = type(node.ops[0])
+    sign = -1 if op in _NEGATED else 1
+    op = _NEGATED.get(op, op)
+    subject = node.left
+    if type(subject) is ast.Call and ast.unparse(subject.func) == "type" and len(subject.args) == 1:
+        value, kind = m.evaluate(subject.args[0]), m.evaluate(node.comparators[0])
+        return boolean(m, sign * is_instance(m, value, kind))
+    left, *others = [m.evaluate(operand) for operand in (node.left, *node.comparators)]
+    right = others[0]
+    if len(others) > 1:
+        return m.plain()
+    if op in (ast.Is, ast.Eq) and right is NONE:
+        return boolean(m, sign * is_none(m, left))
+    if op is not ast.Is and any(type(v) is Ref and v.known and not v.scalar for v in (left, right)):
+        return m.tensor() if op is not ast.In else m.plain()
+    # A counter on an object may be moved by methods that this run does not reach.
+    fixed = type(node.left) is not ast.Attribute
+    literal = decide(m, left, (op, identity(right)), lambda v: _relation(m, op, v, right, fixed))
+    return boolean(m, sign * literal)
+
+
+def _relation(m: Machine, op: type[ast.cmpop], left: Value, right: Value, fixed: bool) -> int:
+    if op is ast.In:
+        return _contains(m, right, left)
+    if type(left) is Const and type(right) is Const and op in (ast.Eq, ast.Is):
+        if fixed or left.value == right.value or type(left.value) not in (int, float):
+            return certain(left.value == right.value)
+    if type(left) is Library and type(right) is Library:
+        return certain(left.name == right.name)
+    if type(left) is Plain and type(right) is Const:
+        if left.index and (literal := _against_start(m, op, left.index, right.value)):
+            return literal
+        if op is ast.Eq and type(right.value) in (int, bool) and not left.index:
+            if right.value == 0 or right.value is True:
+                return (1 if right.value else -1) * truth(m, left)
+    if op is ast.Gt:
+        op, left, right = ast.Lt, right, left
+    literal = m.symbol(op, identity(left), identity(right))
+    known = m.trace.known
+    if any(type(v) is Plain and v.number for v in (left, right)):
+        known.counters.add(literal)
+    if op is ast.Eq and any(type(v) is Plain and v.counts for v in (left, right)):
+        known.finals.add(literal)
+    if op is ast.Eq and type(right) is Const:
+        rivals = m.equalities.setdefault(identity(left), [])
+        if literal not in rivals:
+            m.implied[literal] = frozenset(-rival for rival in rivals[-8:])
+            rivals.append(literal)
+    return literal
+
+
+def _against_start(
+    m: Machine, op: type[ast.cmpop], index: tuple[int | None, int], bound: object
+) -> int:
+    """Decide `i == 0`, `i > 0` and `i < 1` by the lap; 0 for any other comparison."""
+    start, lap = index
+    if start is None or (op, bound) not in ((ast.Eq, start), (ast.Gt, start), (ast.Lt, start + 1)):
+        return 0
+    m.folds += 1
+    return certain((lap > 0) == (op is ast.Gt))
+
+
+def _contains(m: Machine, container: Value, item: Value) -> int:
+    if type(item) is Const:
+        if type(container) is Dict and item.value in container.cells:
+            return YES
+        if type(container) is Dict and REST not in container.cells:
+            return NO
+        items = m.contents(container) if type(container) is List else container
+        if type(items) is Tup and items.exact and all(type(v) is Const for v in items.items):
+            return certain(identity(item) in [identity(value) for value in items.items])
+        if type(container) is Const and isinstance(container.value, str):
+            return certain(str(item.value) in container.value)
+    if type(container) is Tup or type(container) is List:
+        items = container if type(container) is Tup else m.contents(container)  # type: ignore[arg-type]
+        return m.symbol("in", identity(item), tuple(identity(value) for value in items.items))
+    return m.symbol("in", identity(item), identity(container))

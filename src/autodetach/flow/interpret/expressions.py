@@ -1,0 +1,246 @@
+"""One rule for each kind of expression."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from autodetach.flow.interpret import conditions, loops
+from autodetach.flow.interpret.assignments import assign
+from autodetach.flow.interpret.names import lookup
+from autodetach.flow.interpret.operators import binary, subscript_of
+from autodetach.flow.library.containers import (
+    MOST_EXACT,
+    dict_set,
+    items_of,
+    some_item,
+)
+from autodetach.flow.library.tensors import marker, operate, to_number
+from autodetach.flow.model.deciding import boolean
+from autodetach.flow.model.holding import read
+from autodetach.flow.model.joins import shortened
+from autodetach.flow.model.machine import Machine
+from autodetach.flow.model.values import (
+    FALSE,
+    NONE,
+    REST,
+    TRUE,
+    Call,
+    Choice,
+    Const,
+    Dict,
+    Function,
+    Instance,
+    Library,
+    List,
+    Ref,
+    Tup,
+    Value,
+    constant,
+    options,
+)
+
+
+def _constant(m: Machine, node: ast.Constant) -> Value:
+    value = node.value
+    if value is None:
+        return NONE
+    return (TRUE if value else FALSE) if type(value) is bool else Const(value)
+
+
+def _name(m: Machine, node: ast.Name) -> Value:
+    return read(m, lookup(m, node.id), node)
+
+
+def _attribute(m: Machine, node: ast.Attribute) -> Value:
+    return m.attribute(m.evaluate(node.value), node.attr, node)
+
+
+def _operand(m: Machine, node: ast.expr) -> Value:
+    value = m.evaluate(node)
+    if m.operands is not None and node in m.operands:
+        m.operands[node] = value
+    return value
+
+
+def _binary(m: Machine, node: ast.BinOp) -> Value:
+    chain = [node]
+    while type(chain[-1].left) is ast.BinOp:
+        chain.append(chain[-1].left)
+    value = _operand(m, chain[-1].left)
+    for link in reversed(chain):
+        value = binary(m, link.op, value, _operand(m, link.right), link)
+    return value
+
+
+def _unary(m: Machine, node: ast.UnaryOp) -> Value:
+    if type(node.op) is ast.Not:
+        return boolean(m, conditions.test(m, node))
+    value = _operand(m, node.operand)
+    if type(value) is Const and isinstance(value.value, int | float):
+        return Const(-value.value) if type(node.op) is ast.USub else m.number()
+    if not m.refs(value):
+        return m.plain()
+    return operate(m, "neg", [value], node, True) if type(node.op) is not ast.Invert else m.tensor()
+
+
+def _elements(m: Machine, nodes: list[ast.expr]) -> Tup:
+    items: list[Value] = []
+    exact = True
+    for node in nodes:
+        if type(node) is ast.Starred:
+            more = items_of(m, m.evaluate(node.value))
+            items += more.items
+            exact &= more.exact
+        else:
+            items.append(_operand(m, node))
+    return Tup(tuple(items), exact) if len(items) <= MOST_EXACT else shortened(m, items)
+
+
+def _dict(m: Machine, node: ast.Dict) -> Value:
+    made = Dict(m.tick())
+    for key, value in zip(node.keys, node.values, strict=True):
+        if key is None:
+            m.call_method(made, "update", Call(None, [m.evaluate(value)]))
+        else:
+            dict_set(m, made, m.evaluate(key), m.evaluate(value))
+    return made
+
+
+def _subscript(m: Machine, node: ast.Subscript) -> Value:
+    return subscript_of(m, m.evaluate(node.value), m.evaluate(node.slice), node)
+
+
+def _slice(m: Machine, node: ast.Slice) -> Value:
+    bounds = [m.evaluate(part) if part else NONE for part in (node.lower, node.upper, node.step)]
+    known = all(bound is NONE or type(constant(bound)) is int for bound in bounds)
+    if known and constant(bounds[2]) != 0:
+        return Const(tuple(constant(bound) for bound in bounds))
+    return m.plain()
+
+
+def _formatted(m: Machine, node: ast.JoinedStr) -> Value:
+    parts = [m.evaluate(p.value if type(p) is ast.FormattedValue else p) for p in node.values]
+    if all(type(part) is Const for part in parts):
+        return Const("".join(str(constant(part)) for part in parts)[:200])
+    to_number(m, Tup(tuple(parts)))
+    return m.plain()
+
+
+def _lambda(m: Machine, node: ast.Lambda) -> Value:
+    m.frame.captured = True
+    return Function(node, m.frame)
+
+
+def _named(m: Machine, node: ast.NamedExpr) -> Value:
+    value = m.evaluate(node.value)
+    assign(m, node.target, value, node.value)
+    return value
+
+
+def _yield(m: Machine, node: ast.Yield | ast.YieldFrom) -> Value:
+    value = m.evaluate(node.value) if node.value else NONE
+    found = items_of(m, value).items if type(node) is ast.YieldFrom else (value,)
+    m.frame.yields = [*(m.frame.yields or ()), *((item, m.grad) for item in found)]
+    return m.unknown()
+
+
+def _call(m: Machine, node: ast.Call) -> Value:
+    function = node.func
+    if type(function) is not ast.Attribute:
+        if m.probe and node.args and _is_added_helper(m, function):
+            return _helper_cut(m, node)
+        callee = m.evaluate(function)
+        return m.call(callee, _arguments(m, node))
+    receiver = m.evaluate(function.value)
+    call = _arguments(m, node)
+    if type(receiver) is Library:
+        first = call.first
+        if function.attr == "__init__" and type(first) is Instance:  # nn.Module.__init__(self)
+            return NONE
+        return m.call(Library(f"{receiver.name}.{function.attr}"), call)
+    if m.probe and type(receiver) is Choice and function.attr in ("detach", "item"):
+        if any(option is NONE for _, option in m.possible(receiver)):
+            m.trace.misuses.append(m.point.site(node))
+    return m.call_method(receiver, function.attr, call)
+
+
+def _is_added_helper(m: Machine, function: ast.expr) -> bool:
+    named = type(function) is ast.Name and function.id.startswith("_detach")
+    return bool(named and m.probe and m.probe(m.point.site(function)))
+
+
+def _helper_cut(m: Machine, node: ast.Call) -> Value:
+    """The helper that a rewrite adds to detach state of any shape."""
+
+    def detached(value: Value) -> Value:
+        if type(value) is List:
+            items = m.contents(value)
+            return List(m.tick(), Tup(tuple(map(detached, items.items)), items.exact))
+        if type(value) is Dict:
+            copy = Dict(m.tick())
+            copy.cells = {key: detached(item) for key, item in value.cells.items()}
+            return copy
+        if type(value) is Tup:
+            return Tup(tuple(map(detached, value.items)), value.exact, value.fields)
+        if type(value) is Choice:
+            return Choice([(guard, detached(option)) for guard, option in value.options])
+        if type(value) is Ref:
+            return Ref(marker(m, m.current(value).node, node), m.tick(), value.known, value.scalar)
+        return value
+
+    return detached(m.evaluate(node.args[0]))
+
+
+def _arguments(m: Machine, node: ast.Call) -> Call:
+    call = Call(node, [])
+    for argument in node.args:
+        if type(argument) is not ast.Starred:
+            value = m.evaluate(argument)
+            call.args.append(value)
+            call.sources[value] = argument
+            continue
+        items = items_of(m, m.evaluate(argument.value))
+        call.args += items.items
+        if not items.exact:
+            call.open, call.spread = True, some_item(m, items.items)
+    for keyword in node.keywords:
+        value = m.evaluate(keyword.value)
+        if keyword.arg:
+            call.kwargs[keyword.arg] = value
+            call.sources[value] = keyword.value
+        elif type(given := options(value)[-1]) is Dict:
+            call.kwargs.update({str(key): item for key, item in given.cells.items()})
+            call.open |= REST in given.cells or given is not value
+        else:
+            call.kwargs[REST], call.open = value, True
+    return call
+
+
+EXPRESSIONS: dict[type[ast.expr], Callable[[Machine, Any], Value]] = {
+    ast.Constant: _constant,
+    ast.Name: _name,
+    ast.Attribute: _attribute,
+    ast.Call: _call,
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.BoolOp: conditions.bool_op,
+    ast.Compare: conditions.compare,
+    ast.IfExp: conditions.conditional,
+    ast.Tuple: lambda m, node: _elements(m, node.elts),
+    ast.List: lambda m, node: List(m.tick(), _elements(m, node.elts)),
+    ast.Set: lambda m, node: List(m.tick(), _elements(m, node.elts)),
+    ast.Dict: _dict,
+    ast.Subscript: _subscript,
+    ast.Slice: _slice,
+    ast.JoinedStr: _formatted,
+    ast.Lambda: _lambda,
+    ast.NamedExpr: _named,
+    ast.Await: lambda m, node: m.evaluate(node.value),
+    ast.Yield: _yield,
+    ast.YieldFrom: _yield,
+    **dict.fromkeys(
+        (ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp), loops.comprehension
+    ),
+}

@@ -1,0 +1,251 @@
+"""Loops and comprehensions, which are unrolled for as many laps as show something new."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from autodetach.flow.interpret.assignments import assign
+from autodetach.flow.interpret.conditions import skip, test
+from autodetach.flow.library.containers import dict_keys, dict_set, some_item, stream_over
+from autodetach.flow.library.modules import MEMBERS
+from autodetach.flow.library.tensors import operate
+from autodetach.flow.library.unseen import part
+from autodetach.flow.model.deciding import both, guard_of
+from autodetach.flow.model.graph import ALWAYS, DOUBTFUL, NO, YES, Lap, Loop, Point
+from autodetach.flow.model.joins import arrive, branch, guarded, join, shortened
+from autodetach.flow.model.machine import Exit, Machine
+from autodetach.flow.model.values import (
+    NONE,
+    REST,
+    Call,
+    Choice,
+    Const,
+    Dict,
+    Frame,
+    Instance,
+    List,
+    Plain,
+    Ref,
+    Stream,
+    Tup,
+    Value,
+)
+
+MOST_LAPS = 4
+WIDEST = 128  # laps over literals, multiplied over the nested loops
+Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+
+
+def stream_of(m: Machine, value: Value) -> Stream:
+    if type(value) is Stream:
+        return value
+    if type(value) is Tup:
+        return stream_over(m, value)
+    if type(value) is List:
+        return stream_over(m, m.contents(value))
+    if type(value) is Dict:
+        return stream_over(m, Tup(tuple(dict_keys(m, value)), REST not in value.cells))
+    if type(value) is Ref:
+        ref = value
+        if ref.known:
+            return Stream(lambda _: _row(m, ref), source=ref)
+        return Stream(lambda _: part(m, ref, None, None), source=ref)
+    if type(value) is Choice:
+        return _either_stream(m, value)
+    if type(value) is Instance:
+        return _object_stream(m, value)
+    return Stream(lambda _: m.plain())
+
+
+def _row(m: Machine, tensor: Ref) -> Ref:
+    row = operate(m, "select", [tensor], None)
+    row.role, row.scalar = tensor.role, False
+    return row
+
+
+def _either_stream(m: Machine, choice: Choice) -> Stream:
+    found = [(guard, m.stream(v)) for guard, v in m.possible(choice) if type(v) is not Const]
+    found = [(guard, stream) for guard, stream in found if stream.least]
+
+    def item(number: int) -> Value:
+        left = [(guard, s) for guard, s in found if number < s.least or not s.exact]
+        return join(m, [(guard, guarded(m, stream.item(number), guard)) for guard, stream in left])
+
+    least = max((stream.least for _, stream in found), default=0)
+    sure = max((stream.sure for _, stream in found), default=0)
+    return Stream(item, least, all(stream.exact for _, stream in found), sure, choice)
+
+
+def _object_stream(m: Machine, value: Instance) -> Stream:
+    cls = value.cls
+    if MEMBERS in value.cells:
+        return m.stream(value.cells[MEMBERS])
+    if cls and m.graphs(value, deep=True):
+        if cls.find("__next__"):
+            return Stream(lambda _: m.call_method(value, "__next__", Call(None, [])), source=value)
+        if cls.find("__iter__"):
+            inner = m.call_method(value, "__iter__", Call(None, []))
+            if type(inner) is not Instance:
+                return m.stream(inner)
+        elif cls.find("__getitem__"):
+            call = Call(None, [m.number()])
+            return Stream(lambda _: m.call_method(value, "__getitem__", call), source=value)
+    return Stream(lambda _: m.unknown())
+
+
+def _narrowed(m: Machine, stream: Stream) -> Stream:
+    """A literal that is too long to take member by member, as any of its members."""
+    items = tuple(stream.item(number) for number in range(stream.least))
+    return Stream(lambda _: some_item(m, items))
+
+
+def run_loop(
+    m: Machine, stream: Stream, body: Callable[[Value], bool], point: Point | None
+) -> bool:
+    """Run laps while `body` reaches its end. Say whether the last one did."""
+    if stream.least > 1 and stream.least * m.fanout > WIDEST:
+        stream = _narrowed(m, stream)
+    loop = Loop(point, m.tick(), stream.exact)
+    outer = m.laps, m.repeats, m.fanout
+    m.fanout *= max(stream.least, 1)
+    number, falls = 0, True
+    while falls and (number < stream.least or not stream.exact):
+        before = m.activity, len(m.trace.executed), m.folds, m.carries
+        m.laps = (*outer[0], Lap(loop, number, m.tick()))
+        m.repeats = outer[1] + (number >= max(stream.least, 1))
+        falls = _lap(m, stream, number, body)
+        number += 1
+        if number >= stream.least and not _another_lap(m, number, outer[1], before):
+            break
+    m.laps, m.repeats, m.fanout = outer
+    return falls
+
+
+def _lap(m: Machine, stream: Stream, number: int, body: Callable[[Value], bool]) -> bool:
+    if number < stream.sure:
+        return body(stream.item(number))
+    arms = [
+        (DOUBTFUL, lambda: NONE if body(stream.item(number)) else None),
+        (ALWAYS, lambda: NONE),
+    ]
+    return branch(m, arms) is not None
+
+
+def _another_lap(m: Machine, done: int, repeats: int, before: tuple[int, int, int, int]) -> bool:
+    active, novel = m.activity > before[0], len(m.trace.executed) > before[1]
+    if done == 1:
+        folded = m.folds > before[2] and repeats < 2
+        return folded or (active and (repeats == 0 or novel))
+    carried = m.carries > before[3] and done == 2 and repeats == 0
+    return done < MOST_LAPS and active and (novel or carried)
+
+
+def _statement_loop(
+    m: Machine,
+    node: ast.For | ast.AsyncFor | ast.While,
+    stream: Stream,
+    enter: Callable[[Value], bool],
+) -> bool:
+    outer, path, frame = (m.breaks, m.continues), m.path, m.frame
+    breaks = Exit(len(m.store.journal))
+    ended = False
+
+    def lap(item: Value) -> bool:
+        nonlocal ended
+        m.point = Point(frame, node, m.laps)
+        if not enter(item):
+            ended = True
+            return False
+        m.breaks, m.continues = breaks, (continues := Exit(len(m.store.journal)))
+        falls = m.execute(node.body)
+        arrive(m, continues, falls)
+        return falls or bool(continues.outcomes)
+
+    falls = run_loop(m, stream, lap, m.point) or ended
+    m.breaks, m.continues = outer
+    falls = falls and m.execute(node.orelse)
+    arrive(m, breaks, falls)
+    m.path = path
+    return falls or bool(breaks.outcomes)
+
+
+def run_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
+    stream = m.stream(m.evaluate(node.iter))
+    if not stream.least:
+        if "backward" not in m.point.site().text:
+            skip(m, node.body)
+            return True
+        stream = Stream(lambda _: m.unknown())  # code that this run does not reach may fill it
+
+    def enter(item: Value) -> bool:
+        assign(m, node.target, item)
+        return True
+
+    return _statement_loop(m, node, stream, enter)
+
+
+def run_while(m: Machine, node: ast.While) -> bool:
+    def enter(_: Value) -> bool:
+        literal = test(m, node.test)
+        if literal == NO:
+            skip(m, node.body)
+            return False
+        if m.laps[-1].number:
+            m.path |= guard_of(m, literal)
+        return True
+
+    return _statement_loop(m, node, Stream(lambda _: NONE), enter)
+
+
+def comprehension(m: Machine, node: Comprehension) -> Value:
+    outer, point, operands = m.frame, m.point, m.operands
+    first = m.stream(m.evaluate(node.generators[0].iter))
+    m.frame, m.operands = Frame(m.tick(), outer.file, outer, outer.caller), None
+    m.frame.in_forward = outer.in_forward
+    found: list[Value] = []
+    exact = _generate(m, node, 0, first, found)
+    m.frame, m.point, m.operands = outer, point, operands
+    if type(node) is not ast.DictComp:
+        return List(m.tick(), Tup(tuple(found)) if exact else shortened(m, found, 12))
+    made = Dict(m.tick())
+    for pair in found:
+        if type(pair) is Tup:
+            dict_set(m, made, pair.items[0], pair.items[1])
+    return made
+
+
+def _generate(
+    m: Machine, node: Comprehension, depth: int, stream: Stream, found: list[Value]
+) -> bool:
+    """Collect the elements, and say whether they are exactly those."""
+    clause, exact = node.generators[depth], stream.exact and stream.least * m.fanout <= WIDEST
+    frame, statement = m.point.frame, m.point.statement
+
+    def lap(item: Value) -> bool:
+        nonlocal exact
+        m.point = Point(frame, statement, m.laps)
+        assign(m, clause.target, item, holds=False)
+        literal = YES
+        for condition in clause.ifs:
+            literal = both(m, literal, test(m, condition))
+        if literal == NO:
+            return True
+        path, guard = m.path, guard_of(m, literal)
+        m.path, exact = path | guard, exact and literal == YES
+        if depth + 1 < len(node.generators):
+            inner = m.stream(m.evaluate(node.generators[depth + 1].iter))
+            exact &= _generate(m, node, depth + 1, inner, found)
+        elif isinstance(node, ast.DictComp):
+            found.append(Tup((m.evaluate(node.key), guarded(m, m.evaluate(node.value), guard))))
+        else:
+            value = m.evaluate(node.elt)
+            found.append(value if type(value) is Plain else guarded(m, value, guard))
+        m.path = path
+        return True
+
+    # Repeating an item adds nothing to a collection that stands for any number of them.
+    if stream.sure < 99 or (stream.source and type(stream.source) is not Ref and stream.least > 1):
+        stream = Stream(stream.item, stream.least, True)
+    run_loop(m, stream, lap, m.point)
+    return exact

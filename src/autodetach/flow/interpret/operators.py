@@ -1,0 +1,228 @@
+"""Arithmetic and subscripts."""
+
+from __future__ import annotations
+
+import ast
+
+from autodetach.flow.library import containers
+from autodetach.flow.library.modules import MEMBERS
+from autodetach.flow.library.tensors import changed_in_place, operate, to_number
+from autodetach.flow.library.unseen import part
+from autodetach.flow.model.deciding import identity
+from autodetach.flow.model.holding import held, read
+from autodetach.flow.model.joins import each, over
+from autodetach.flow.model.machine import Machine
+from autodetach.flow.model.totals import parts_of, record_growth, this_sum
+from autodetach.flow.model.values import (
+    ITEMS,
+    Call,
+    Choice,
+    Const,
+    Dict,
+    Instance,
+    List,
+    Plain,
+    Ref,
+    Stream,
+    Tup,
+    Value,
+    constant,
+    options,
+)
+from autodetach.source.program import Located
+
+_NAMES = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "div",
+    ast.Pow: "pow",
+    ast.MatMult: "matmul",
+}
+
+
+def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: Located) -> Value:
+    if type(left) is Const and isinstance(left.value, str):
+        to_number(m, right)
+        if type(op) is ast.Add and type(right) is Const and isinstance(right.value, str):
+            return Const((left.value + right.value)[:200])
+        return m.plain()
+    if type(left) in (List, Tup) or type(right) in (List, Tup):
+        return _sequences(m, op, left, right, node)
+    if type(left) in (Const, Plain) and type(right) in (Const, Plain):
+        return _plain(m, op, left, right)
+    if type(left) is Choice and any(type(v) in (List, Tup) for v in options(left)):
+        return over(m, left, lambda option: binary(m, op, option, right, node))
+    if type(left) is Instance or type(right) is Instance:
+        m.escape(Tup((left, right)))
+        return m.unknown()
+    refs = m.refs(Tup((left, right)))
+    if not refs:
+        return _plain(m, op, left, right)
+    if type(op) not in _NAMES:
+        return Ref(None, m.tick(), any(ref.known for ref in refs))
+    result = operate(m, _NAMES[type(op)], (left, right), node, by_operator=True)
+    if type(left) is Choice or type(right) is Choice:
+        result.known = any(_always_tensor(m, side) for side in (left, right))
+    return result
+
+
+def _always_tensor(m: Machine, value: Value) -> bool:
+    found = [option for _, option in m.possible(value)] if type(value) is Choice else [value]
+    return all(type(option) is Ref and option.known for option in found)
+
+
+def _plain(m: Machine, op: ast.operator, left: Value, right: Value) -> Plain:
+    result = Plain(m.symbol(type(op), identity(left), identity(right)))
+    sides = [option for side in (left, right) for option in options(side)]
+    plains = [side for side in sides if type(side) is Plain]
+    result.number = all(plain.number for plain in plains)
+    result.scaled = any(plain.scaled for plain in plains)
+    result.counts = isinstance(op, ast.Add | ast.Sub) and any(plain.counts for plain in plains)
+    if type(op) is ast.Mod:
+        m.trace.known.counters.add(result.symbol)
+    return result
+
+
+def _sequences(m: Machine, op: ast.operator, left: Value, right: Value, node: Located) -> Value:
+    sequence, other = (left, right) if type(left) in (List, Tup) else (right, left)
+    if type(other) is Ref and other.known:
+        return operate(m, "mul", (left, right), node, by_operator=True)
+    if type(op) is ast.Add:
+        items = containers.concatenated(m, containers.items_of(m, left), containers.items_of(m, right))
+    elif type(op) is ast.Mult:
+        items, times = containers.items_of(m, sequence), constant(other)
+        small = type(times) is int and times * len(items.items) <= 8
+        items = Tup(items.items * times, items.exact) if small else Tup(items.items, False)
+    else:
+        return m.plain()
+    return List(m.tick(), items) if type(sequence) is List else items
+
+
+def subscript_of(m: Machine, owner: Value, index: Value, node: ast.Subscript) -> Value:
+    if type(owner) is Ref:
+        return _tensor_item(m, owner, index, node)
+    if type(owner) is Tup or type(owner) is List:
+        items = owner if isinstance(owner, Tup) else m.contents(owner)
+        if type(node.slice) is not ast.Slice:
+            return read(m, containers.item_at(m, items, index), node)
+        bounds = constant(index)
+        items = (
+            Tup(items.items[slice(*bounds)]) if bounds and items.exact else Tup(items.items, False)
+        )
+        return items if type(owner) is Tup else List(m.tick(), items)
+    if type(owner) is Dict:
+        if type(index) is Choice:
+            return over(m, index, lambda option: subscript_of(m, owner, option, node))
+        return read(m, containers.dict_get(m, owner, index), node)
+    if type(owner) is Choice:
+        return over(m, owner, lambda option: subscript_of(m, option, index, node))
+    if type(owner) is Instance:
+        if owner.cls and owner.cls.find("__getitem__"):
+            return m.call_method(owner, "__getitem__", Call(node, [index]))
+        if MEMBERS not in owner.cells:
+            return m.unknown()
+        found = subscript_of(m, owner.cells[MEMBERS], index, node)
+        if type(found) is List and owner.base == "Sequential":
+            layer = Instance(m.tick(), None, owner.base, m.point, True)
+            layer.cells[MEMBERS] = found
+            return layer
+        return found
+    if type(owner) is Stream:
+        return owner.item(0) if owner.least else m.unknown()
+    return Plain(m.symbol("item", identity(owner), identity(index)))
+
+
+def _tensor_item(m: Machine, owner: Ref, index: Value, node: ast.Subscript) -> Value:
+    if not owner.known and type(node.slice) is not ast.Tuple:
+        key = index.value if type(index) is Const and type(node.slice) is not ast.Slice else None
+        stored = m.attributes.cells.get((owner.symbol, (key,)))
+        return read(m, stored, node) if stored else part(m, owner, key, node)
+    by_tensor = any(ref.known for ref in m.refs(index))
+    item = operate(m, "index" if by_tensor else "getitem", [owner], node)
+    item.role, item.known = owner.role, owner.known or owner.node is not None
+    return item
+
+
+def set_subscript(
+    m: Machine,
+    owner: Value,
+    index: Value,
+    value: Value,
+    target: ast.Subscript,
+    sums: frozenset[ast.stmt],
+    source: ast.expr | None,
+) -> Value:
+    """Store the value, and give it as it is held. With a `source`, the owner may grow by it."""
+    if type(owner) is Choice:
+        return each(m, owner, lambda v: set_subscript(m, v, index, value, target, sums, source))
+    terms = parts_of(m, source, value) if source and m.laps and type(index) is not Const else []
+    sums = this_sum(m) if terms else sums
+    if type(owner) is Ref and owner.known:
+        stored = _set_tensor_item(m, owner, value, target, sums, source)
+    elif type(owner) is List and type(target.slice) is ast.Slice:
+        whole = ast.unparse(target.slice) == ":"
+        kept = Tup(()) if whole else m.contents(owner)
+        m.store.write(owner, ITEMS, containers.concatenated(m, kept, containers.items_of(m, value)))
+        return value
+    elif type(owner) is List or type(owner) is Dict:
+        stored = held(m, value, owner, ITEMS, target, sums)
+        if isinstance(owner, List):
+            containers.set_item(m, owner, index, stored)
+        else:
+            containers.dict_set(m, owner, index, stored)
+    elif type(owner) is Instance and MEMBERS in owner.cells:
+        return set_subscript(m, owner.cells[MEMBERS], index, value, target, sums, None)
+    elif type(owner) is Instance and owner.cls and owner.cls.find("__setitem__"):
+        m.call_method(owner, "__setitem__", Call(target, [index, value]))
+        return value
+    else:
+        return _set_unknown_item(m, owner, index, value, target, sums)
+    if terms:
+        holder = owner if isinstance(owner, List | Dict) else None
+        record_growth(m, target.value, holder, None, terms, stored, None)
+    return stored
+
+
+def _set_unknown_item(
+    m: Machine,
+    owner: Value,
+    index: Value,
+    value: Value,
+    target: ast.expr,
+    sums: frozenset[ast.stmt],
+) -> Value:
+    if type(owner) is Plain and not sums:
+        return value
+    value = held(m, value, m.attributes, identity(owner), target, sums)
+    if type(owner) is Ref and type(index) is Const:
+        m.store.write(m.attributes, (owner.symbol, (index.value,)), value, 2)
+    m.escape(value)
+    return value
+
+
+def _set_tensor_item(
+    m: Machine,
+    tensor: Ref,
+    value: Value,
+    target: ast.Subscript,
+    sums: frozenset[ast.stmt],
+    source: ast.expr | None,
+) -> Value:
+    if tensor.role or not m.grad or not (tensor.node or m.nodes(value)):
+        changed_in_place(m, tensor, "copy_", [value], target)
+        return value
+    whole: ast.expr = target
+    while type(whole) is ast.Subscript:
+        whole = whole.value
+    if whole is not target.value and type(base := m.evaluate(whole)) is Ref and base.known:
+        tensor = base
+    else:
+        whole = target.value
+    owner = m.evaluate(whole.value) if type(whole) is ast.Attribute else None
+    if source is not None:
+        m.trace.values[whole] = source
+    changed = operate(m, "clone", [tensor, value], target)
+    name = whole.attr if type(whole) is ast.Attribute else ast.unparse(whole)
+    stored = held(m, changed, owner if type(owner) is Instance else m.frame, name, whole, sums)
+    return m.update(tensor, stored) if type(stored) is Ref else stored

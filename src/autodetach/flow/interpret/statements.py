@@ -1,0 +1,123 @@
+"""One rule for each kind of statement. A rule gives False if control does not reach its end."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from autodetach.flow.interpret import assignments, classes, conditions, loops, names
+from autodetach.flow.model.deciding import identity
+from autodetach.flow.model.graph import ALWAYS, Guard
+from autodetach.flow.model.joins import branch, leave
+from autodetach.flow.model.machine import Machine
+from autodetach.flow.model.values import NONE, Call, GradMode, Instance, Value, options
+
+_EXITS = ("exit", "quit", "sys.exit", "os._exit")
+
+
+def _expression(m: Machine, node: ast.Expr) -> bool:
+    value = node.value
+    if type(value) is ast.Constant:
+        return True
+    m.evaluate(value)
+    if type(value) is not ast.Call or not m.path:
+        return True
+    name = getattr(value.func, "attr", None) or getattr(value.func, "id", "")
+    return not name.endswith(("exit", "quit")) or ast.unparse(value.func) not in _EXITS
+
+
+def _return(m: Machine, node: ast.Return) -> bool:
+    leave(m, m.returns, m.evaluate(node.value) if node.value else NONE)
+    return False
+
+
+def _break(m: Machine, node: ast.Break | ast.Continue) -> bool:
+    leave(m, m.breaks if type(node) is ast.Break else m.continues)
+    return False
+
+
+def _with(m: Machine, node: ast.With | ast.AsyncWith) -> bool:
+    grad, changed = m.grad, False
+    for item in node.items:
+        context = m.evaluate(item.context_expr)
+        modes = [option for option in options(context) if type(option) is GradMode]
+        if modes:
+            changed = True
+            # Where the mode depends on a condition, gradients may be on.
+            m.grad = any(mode.enabled for mode in modes) or (grad and modes != options(context))
+        if type(context) is Instance and context.cls and context.cls.find("__enter__"):
+            context = m.call_method(context, "__enter__", Call(item.context_expr, []))
+            changed = True
+        if item.optional_vars:
+            assignments.assign(m, item.optional_vars, context)
+    falls = m.execute(node.body)
+    if changed:
+        m.grad = grad
+    return falls
+
+
+def _try(m: Machine, node: ast.Try | ast.TryStar) -> bool:
+    falls = m.execute(node.body) and m.execute(node.orelse)
+    if type(node.body[-1]) is ast.Raise and node.handlers:
+        falls = m.execute(node.handlers[0].body)
+    for handler in node.handlers:
+        conditions.skip(m, handler.body)
+    return falls and m.execute(node.finalbody)
+
+
+def _match(m: Machine, node: ast.Match) -> bool:
+    subject = m.evaluate(node.subject)
+
+    def arm(case: ast.match_case) -> Callable[[], Value | None]:
+        def run() -> Value | None:
+            for pattern in ast.walk(case.pattern):
+                if name := getattr(pattern, "name", None):
+                    m.escape(subject)
+                    m.store.write(m.frame, name, m.unknown())
+            return NONE if m.execute(case.body) else None
+
+        return run
+
+    arms: list[tuple[Guard, Callable[[], Value | None]]] = []
+    earlier = ALWAYS
+    for case in node.cases:
+        literal = m.symbol(case, identity(subject))
+        arms.append((earlier | {literal}, arm(case)))
+        earlier |= {-literal}
+    last = node.cases[-1]
+    if not (type(last.pattern) is ast.MatchAs and last.pattern.pattern is None and not last.guard):
+        arms.append((earlier, lambda: NONE))
+    path = m.path
+    falls = branch(m, arms) is not None
+    m.path = path
+    return falls
+
+
+STATEMENTS: dict[type[ast.stmt], Callable[[Machine, Any], bool | None]] = {
+    ast.Expr: _expression,
+    ast.Assign: assignments.run_assign,
+    ast.AnnAssign: assignments.run_assign,
+    ast.AugAssign: assignments.run_augmented,
+    ast.Delete: assignments.run_delete,
+    ast.If: conditions.run_if,
+    ast.For: loops.run_for,
+    ast.AsyncFor: loops.run_for,
+    ast.While: loops.run_while,
+    ast.Return: _return,
+    ast.Break: _break,
+    ast.Continue: _break,
+    ast.Raise: lambda m, node: False,
+    ast.With: _with,
+    ast.AsyncWith: _with,
+    ast.Try: _try,
+    ast.TryStar: _try,
+    ast.Match: _match,
+    ast.FunctionDef: classes.define_function,
+    ast.AsyncFunctionDef: classes.define_function,
+    ast.ClassDef: classes.define_class,
+    ast.Import: names.run_import,
+    ast.ImportFrom: names.run_import,
+    ast.Global: names.declare_shared,
+    ast.Nonlocal: names.declare_shared,
+}

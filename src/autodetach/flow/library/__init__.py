@@ -1,0 +1,1 @@
+"""What the interpreter knows of builtins, PyTorch and the libraries around it."""

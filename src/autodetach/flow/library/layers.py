@@ -1,0 +1,198 @@
+"""The layers of torch.nn, and the methods that every module has."""
+
+from __future__ import annotations
+
+import ast
+
+from autodetach.flow.library import spiking, tables
+from autodetach.flow.library.modules import (
+    BUFFERS,
+    MEMBERS,
+    children,
+    descendants,
+    weight,
+    weights_of,
+)
+from autodetach.flow.library.tensors import freeze, operate, reduces, used_as_tensor
+from autodetach.flow.model.events import Zero
+from autodetach.flow.model.graph import NO_LEAVES, Leaves
+from autodetach.flow.model.machine import Machine
+from autodetach.flow.model.values import (
+    FALSE,
+    NONE,
+    TRUE,
+    Call,
+    Const,
+    Dict,
+    Instance,
+    List,
+    Stream,
+    Tup,
+    Value,
+    constant,
+)
+
+_LISTS = ("Sequential", "ModuleList", "ParameterList")
+_DICTS = ("ModuleDict", "ParameterDict")
+_REDUCES = "<reduces>"
+_MOST_LISTED = 40
+
+
+def new_layer(m: Machine, name: str, call: Call) -> Instance:
+    layer = Instance(m.tick(), None, name, m.point, True)
+    initialise(m, layer, call)
+    return layer
+
+
+def initialise(m: Machine, layer: Instance, call: Call) -> None:
+    """The constructor of the layer's class in torch.nn."""
+    name = layer.base
+    if name in _LISTS or name in _DICTS:
+        members: Value
+        if name in _DICTS:
+            members = Dict(m.tick())
+            m.call_method(members, "update", call)
+        elif name == "Sequential" and type(call.first) is not Dict:
+            members = m.new_list(call.args, not call.open)
+        else:
+            members = m.new_list(())
+            given = call.first
+            if type(given) is Dict:
+                given = m.call_method(given, "values", call.of())
+            if given is not NONE:
+                m.call_method(members, "extend", call.of(given))
+        m.store.write(layer, MEMBERS, members)
+    elif name.endswith("Loss"):
+        m.store.write(layer, _REDUCES, TRUE if reduces(call) else FALSE)
+    elif spiking.is_neuron(name):
+        spiking.initialise(m, layer, call)
+    elif name == "PReLU" or not (
+        name in ("Module", *tables.LIGHTNING_MODULES) or any(p in name for p in tables.WEIGHTLESS)
+    ):
+        layer.leaves = m.leaf(call.node)
+        m.activity += 1
+
+
+def forward(m: Machine, layer: Instance, call: Call) -> Value:
+    name = layer.base
+    if name == "Sequential":
+        members = layer.cells.get(MEMBERS)
+        listed = m.contents(members).items if type(members) is List else ()
+        value = call.first
+        for member in listed or children(layer):
+            value = m.call(member, call.of(value))
+        return value
+    if spiking.is_neuron(name):
+        return spiking.fire(m, layer, call)
+    used_as_tensor(m, call.first)
+    if name in tables.RESHAPING_LAYERS:
+        return operate(m, "reshape", [call.first], call.node)
+    result = operate(m, name, call.values, call.node, leaves=m.learning(layer.leaves or NO_LEAVES))
+    result.scalar = layer.cells.get(_REDUCES) is TRUE
+
+    def another() -> Value:
+        return m.tensor(result.node)
+
+    if name == "LSTM":
+        return Tup((result, Tup((another(), another()))))
+    if name in ("GRU", "RNN", "LSTMCell", "MultiheadAttention"):
+        return Tup((result, another()))
+    return result
+
+
+def layer_attribute(m: Machine, layer: Instance, name: str) -> Value | None:
+    if name == "training":
+        return m.attribute(m.unknown(symbol=layer.born), "<training>")
+    if name == "module" and "<wrapped>" in layer.cells:
+        return layer
+    if layer.leaves and name.startswith(("weight", "bias")):
+        return weight(m, layer.leaves)
+    members = layer.cells.get(MEMBERS)
+    return members.cells.get(name) if type(members) is Dict else None
+
+
+def module_method(m: Machine, module: Instance, name: str, call: Call) -> Value | None:
+    if name in tables.MOVERS or name in ("apply", "to_empty"):
+        return module
+    if name in ("forward", "__call__") and (module.cls is None or module.base != "Module"):
+        return forward(m, module, call)
+    if name in ("parameters", "named_parameters"):
+        return listed_weights(m, weights_of(m, module), name != "parameters")
+    if name.removeprefix("named_") in ("modules", "children", "buffers"):
+        return _listing(m, module, name)
+    members = module.cells.get(MEMBERS)
+    match name:
+        case "train" | "eval":
+            mode = FALSE if name == "eval" else call.get(0, "mode") or TRUE
+            if mode is FALSE:
+                m.trace.eval_calls.append(m.point)
+            for layer in descendants(module):
+                if layer.cls:
+                    m.store.write(layer, "training", mode)
+            return module
+        case "zero_grad":
+            m.trace.events.append(Zero(*m.now(call.node), weights_of(m, module) or None))
+        case "requires_grad_":
+            freeze(m, weights_of(m, module), call.get(0, "requires_grad") or TRUE)
+            return module
+        case "add_module" | "register_buffer" | "register_parameter" | "register_module":
+            _register(m, module, name, call)
+        case "state_dict" | "load_state_dict" | "flatten_parameters" | "reset_parameters":
+            return m.plain()
+        case _ if members is not None:
+            return m.call_method(members, name, call)
+        case _ if not name.startswith("register_"):
+            return spiking.neuron_method(m, module, name, call)
+    return NONE
+
+
+def listed_weights(m: Machine, leaves: Leaves, named: bool) -> Value:
+    """What `parameters()` gives. With names, a loop may treat each of them differently."""
+    all_of_them = weight(m, leaves)
+    return m.new_list([Tup((m.plain(), all_of_them)) if named else all_of_them], exact=False)
+
+
+def _listing(m: Machine, module: Instance, name: str) -> Value:
+    found: list[tuple[Value, Value]]
+    if name.endswith("buffers"):
+        found = [
+            (key, layer.cells.get(constant(key), NONE))
+            for layer in descendants(module)
+            if type(names := layer.cells.get(BUFFERS)) is Tup
+            for key in names.items
+        ]
+    else:
+        layers = descendants(module) if name.endswith("modules") else children(module)
+        if len(layers) > _MOST_LISTED:
+            stateless = {layer.base: layer for layer in layers if not _has_state(m, layer)}
+            layers = [*stateless.values(), *(layer for layer in layers if _has_state(m, layer))]
+        found = [(m.plain(), layer) for layer in layers]
+    items = [Tup(pair) if name.startswith("named_") else pair[1] for pair in found]
+    return Stream(items.__getitem__, len(items), True, source=Tup(tuple(items)))
+
+
+def _has_state(m: Machine, layer: Instance) -> bool:
+    return spiking.is_neuron(layer.base) or any(
+        ref.node and not ref.role for value in layer.cells.values() for ref in m.refs(value)
+    )
+
+
+def _register(m: Machine, module: Instance, method: str, call: Call) -> None:
+    name = constant(call.get(0, "name"))
+    value = call.values[1] if len(call.values) > 1 else NONE
+    members = module.cells.get(MEMBERS)
+    if type(members) is List and method == "add_module":
+        m.call_method(members, "append", Call(None, [value]))
+    key = name if isinstance(name, str) else f"<{m.tick()}>"
+    m.set_attribute(module, key, value, None)
+    if method == "register_buffer":
+        known = module.cells.get(BUFFERS)
+        names = known.items if type(known) is Tup else ()
+        m.store.write(module, BUFFERS, Tup((*names, Const(key))))
+
+
+def wrap(m: Machine, module: Value, _: ast.expr | None = None) -> Value:
+    """DistributedDataParallel and its kin, which hide the module's own attributes."""
+    if type(module) is Instance:
+        m.store.write(module, "<wrapped>", TRUE)
+    return module

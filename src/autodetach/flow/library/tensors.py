@@ -1,0 +1,286 @@
+"""Operations on tensors."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+
+from autodetach.flow.library import tables
+from autodetach.flow.model.events import GradRead, Pass, Step, Zero
+from autodetach.flow.model.graph import NO_LEAVES, NO_SUMS, Leaves, Node, sources
+from autodetach.flow.model.machine import Machine
+from autodetach.flow.model.values import (
+    FALSE,
+    NONE,
+    TRUE,
+    Call,
+    Const,
+    Library,
+    Plain,
+    Ref,
+    Role,
+    Tup,
+    Value,
+    constant,
+    options,
+)
+from autodetach.source.program import Located
+
+METHODS = frozenset().union(
+    tables.SAVES_NOTHING - {"add", "select", "pad", "split", "type", "identity"},
+    tables.NO_GRADIENT - {"sample"},
+    tables.WITH_INDICES - {"sort", "mode"},
+    tables.REDUCTIONS,
+    tables.ARITHMETIC - {"add"},
+    tables.TO_PYTHON,
+    tables.DESCRIPTIONS,
+    tables.OTHER_METHODS,
+    {name for name in tables.CREATORS if name.startswith("new")},
+    {"detach"},
+)
+"""Methods that are taken to be a tensor's where the receiver's type is unknown."""
+
+
+def operate(
+    m: Machine,
+    name: str,
+    operands: Iterable[Value],
+    expr: Located | None,
+    by_operator: bool = False,
+    leaves: Leaves = NO_LEAVES,
+) -> Ref:
+    """A differentiable operation. One written as an operator may be on numbers or arrays too."""
+    refs = [ref for operand in operands for ref in m.refs(operand)]
+    parents = tuple([ref.node for ref in refs if ref.node])
+    result = Ref(None, m.tick(), not by_operator or any(ref.known for ref in refs))
+    result.scalar = bool(refs) and all(is_scalar(m, ref) for ref in refs)
+    result.foreign = any(ref.foreign for ref in refs)
+    sums = NO_SUMS.union(*(parent.sums for parent in parents))
+    if sums and not (by_operator and name in tables.ARITHMETIC and m.grad):
+        for parent in parents:
+            m.needs_tensor(parent, name, expr)
+        sums = NO_SUMS
+    if m.grad and (parents or leaves):
+        kind = "layer" if leaves else "op"
+        node = m.node(kind, parents, expr, name not in tables.SAVES_NOTHING, leaves)  # type: ignore[arg-type]
+        node.op, node.sums, node.foreign = name, sums, result.foreign
+        result.node, result.foreign = node, False
+    return result
+
+
+def is_scalar(m: Machine, ref: Ref) -> bool:
+    return ref.scalar or ref.symbol in m.trace.known.scalars
+
+
+def used_as_tensor(m: Machine, value: Value) -> None:
+    """Note the use, unless the program has asked what the value is."""
+    if type(value) is Ref and not value.known and ("isinstance", value.symbol) not in m.symbols:
+        m.trace.known.tensors.add(value.symbol)
+
+
+def new_leaf(m: Machine, expr: Located | None, leaves: Leaves | None = None) -> Ref:
+    leaves = leaves or m.leaf(expr)
+    ref = m.tensor(m.node("leaf", (), expr, leaves=leaves))
+    ref.role = Role("weights", leaves)
+    return ref
+
+
+def marker(m: Machine, node: Node | None, expr: Located | None) -> Node | None:
+    """What is left of a graph after a cut: nothing, unless a rewrite added that cut."""
+    if node is None or expr is None or not m.probe or not m.probe(m.point.site(expr)):
+        return None
+    left = m.node("cut", (), expr)
+    left.hollow, left.severed, left.guard = True, node, m.path
+    return left
+
+
+def cut(m: Machine, ref: Ref, expr: Located | None) -> Ref:
+    if ref.node:
+        m.needs_tensor(ref.node, "detach", expr)
+        statement = m.point.statement
+        if type(statement) is ast.Expr and statement.value is expr:
+            m.trace.dropped_cuts.append((ref.node, m.point))
+    result = m.tensor(marker(m, ref.node, expr), is_scalar(m, ref))
+    if ref.role:
+        result.role = Role("grad" if ref.role.kind == "grad" else "data", ref.role.leaves)
+    return result
+
+
+def to_number(m: Machine, value: Value) -> Value:
+    if m.laps and type(value) not in (Const, Plain):
+        read = [ref.node for ref in m.refs(value) if ref.node and is_scalar(m, ref)]
+        m.trace.numbers_read += [(node, m.point) for node in read]
+    return m.number()
+
+
+def tensor_function(m: Machine, name: str, call: Call) -> Value:
+    """`torch.name(x, ...)` or `x.name(...)`."""
+    first = call.first
+    if name not in tables.MOVERS and name not in ("cat", "stack", "concat", "vstack", "hstack"):
+        used_as_tensor(m, first)
+    if name == "detach" and type(first) is Ref:
+        return cut(m, first, call.node)
+    if name.endswith("_") and type(first) is Ref:
+        return _in_place(m, first, name, call)
+    free = _graph_free(m, name, call)
+    if free is not None:
+        for node in m.nodes(first):
+            m.needs_tensor(node, name, call.node)
+        return free
+    result = operate(m, name, [first] if name in tables.FIRST_ONLY else call.values, call.node)
+    if name in tables.MOVERS and type(first) is Ref:
+        result.known, result.role = first.known, first.role
+    along = call.kwargs.get("dim") or call.kwargs.get("axis") or call.get(1)
+    if name in tables.WITH_INDICES or (
+        name in tables.WITH_INDICES_ALONG and along is not None and type(along) is not Ref
+    ):
+        return Tup((result, m.tensor()), fields=("values", "indices"))
+    if name in tables.SEQUENCES or name.endswith("_sequence"):
+        result.known = False
+    elif name in tables.REDUCTIONS and along is None:
+        result.scalar = True
+    elif name in tables.LOSSES or name.endswith("_loss"):
+        result.scalar = reduces(call)
+    elif name in ("cat", "stack", "expand", "repeat", "unsqueeze", "view", "reshape"):
+        result.scalar = False
+    return result
+
+
+def reduces(call: Call) -> bool:
+    """Whether a loss that is given these arguments is one number."""
+    reduction = call.kwargs.get("reduction", Const("mean"))
+    return "reduce" not in call.kwargs and constant(reduction, "none") != "none"
+
+
+def _graph_free(m: Machine, name: str, call: Call) -> Value | None:
+    first = call.first
+    if name == "item":
+        if type(first) is Ref:
+            m.trace.known.scalars.add(first.symbol)
+        return to_number(m, first)
+    if name in tables.TO_PYTHON or name in tables.DESCRIPTIONS:
+        return m.plain()
+    if name in tables.CREATORS:
+        wanted = call.kwargs.get("requires_grad", FALSE)
+        return new_leaf(m, call.node) if wanted is not FALSE else m.tensor()
+    if name in tables.NO_GRADIENT:
+        return m.tensor()
+    if name in ("to", "type") and any(_is_integer_type(value) for value in call.values[1:]):
+        return m.tensor()
+    return None
+
+
+def _is_integer_type(value: Value) -> bool:
+    return all(
+        type(option) is Library and option.name.rpartition(".")[2] in tables.INTEGER_TYPES
+        for option in options(value)
+    )
+
+
+def _in_place(m: Machine, ref: Ref, name: str, call: Call) -> Value:
+    if name == "requires_grad_":
+        return require_grad(m, ref, call.get(1, "requires_grad") or TRUE, call.node)
+    if name == "detach_":
+        return m.update(ref, m.tensor(marker(m, ref.node, call.node)))
+    return changed_in_place(m, ref, name, call.values[1:], call.node)
+
+
+def changed_in_place(
+    m: Machine, ref: Ref, name: str, others: list[Value], expr: Located | None
+) -> Ref:
+    if ref.role:
+        _note_manual_update(m, ref.role, name, expr)
+        return ref
+    if not m.grad:
+        return ref
+    name = "clone" if name in tables.OVERWRITERS else name.removesuffix("_")
+    result = operate(m, name, [ref, *others], expr)
+    return m.update(ref, result) if result.node else ref
+
+
+def _note_manual_update(m: Machine, role: Role, name: str, expr: Located | None) -> None:
+    if role.kind == "grad":
+        if name in ("zero_", "fill_"):
+            m.trace.events.append(Zero(*m.now(expr), role.leaves or None))
+        return
+    for event in reversed(m.trace.events[-12:]):
+        if type(event) is Pass:
+            return
+        if type(event) is GradRead and event.touches(role.leaves):
+            m.trace.events.append(Step(*m.now(expr), role.leaves))
+            return
+
+
+def require_grad(m: Machine, ref: Ref, wanted: Value, expr: Located | None) -> Ref:
+    """`requires_grad_()`, or an assignment to `requires_grad`."""
+    if ref.role and ref.role.kind == "weights":
+        freeze(m, ref.role.leaves, wanted)
+        return ref
+    if wanted is FALSE:
+        return m.update(ref, m.tensor()) if ref.node else ref
+    if ref.node and ref.node.solid:
+        return ref
+    leaf = new_leaf(m, expr)
+    leaf.known = ref.known
+    if ref.node and leaf.node and not ref.node.hollow:
+        leaf.node, leaf.role = m.node("join", (ref.node, leaf.node), None), None
+    return m.update(ref, leaf)
+
+
+def freeze(m: Machine, leaves: Leaves, wanted: Value) -> None:
+    for leaf in leaves:
+        m.store.write(m.frozen, leaf, TRUE if wanted is FALSE else FALSE, leaf.born)
+
+
+def tensor_attribute(m: Machine, ref: Ref, name: str, expr: ast.expr | None) -> Value | None:
+    if name == "data":
+        result = cut(m, ref, expr)
+        result.known, result.foreign = ref.known or ref.node is not None, not ref.known
+        return result
+    if name == "grad":
+        leaves = ref.role.leaves if ref.role else None
+        m.trace.events.append(GradRead(*m.now(expr), leaves))
+        gradient = m.tensor()
+        gradient.role = Role("grad", leaves or NO_LEAVES)
+        return gradient
+    if name == "requires_grad":
+        literal = m.symbol(name, ref.symbol)
+        if ref.node and ref.node.solid and not ref.role:
+            return TRUE
+        return Plain(literal)
+    if name in tables.PROPERTIES:
+        if ref.node:
+            m.needs_tensor(ref.node, name, expr)
+        return Plain(m.symbol(name, ref.symbol))
+    if name in tables.VIEW_PROPERTIES:
+        return operate(m, "t", [ref], expr)
+    return None
+
+
+def set_tensor_attribute(m: Machine, ref: Ref, name: str, value: Value, at: Located | None) -> bool:
+    """Say whether this was an attribute of tensors."""
+    if name == "requires_grad":
+        require_grad(m, ref, value, at)
+    elif name == "grad":
+        if value is NONE and ref.role:
+            m.trace.events.append(Zero(*m.now(at), ref.role.leaves))
+    elif name == "data" and ref.role:
+        _note_manual_update(m, Role("data", ref.role.leaves), name, at)
+    return name in ("requires_grad", "grad") or (name == "data" and ref.known)
+
+
+def leaves_of(m: Machine, value: Value) -> Leaves | None:
+    """The weights in a value, or None if it may hold others."""
+    found: set[object] = set()
+    refs = m.refs(value)
+    for ref in refs:
+        if ref.role:
+            found.update(ref.role.leaves)
+        elif ref.node and (own := [n.leaves for n in sources(ref.node) if n.kind in _LEAF_KINDS]):
+            found.update(*own)
+        elif not ref.known and ref.node is not None and ref.node.kind != "given":
+            return None
+    return frozenset(found) or None  # type: ignore[arg-type]
+
+
+_LEAF_KINDS = ("leaf", "load")

@@ -1,0 +1,190 @@
+"""Values and calls whose code is not in the project."""
+
+from __future__ import annotations
+
+import ast
+
+from autodetach.flow.library import tables
+from autodetach.flow.library.layers import listed_weights
+from autodetach.flow.library.modules import parts, unseen_weights
+from autodetach.flow.library.tensors import METHODS, freeze, tensor_function, to_number
+from autodetach.flow.library.training import training_method
+from autodetach.flow.model.events import GradRead
+from autodetach.flow.model.graph import DOUBTFUL, MOVES, NO_LEAVES, Node, sources
+from autodetach.flow.model.holding import held, mapped
+from autodetach.flow.model.joins import guarded
+from autodetach.flow.model.machine import Machine
+from autodetach.flow.model.totals import parts_of, record_growth, this_sum
+from autodetach.flow.model.values import (
+    FALSE,
+    NONE,
+    TRUE,
+    Bound,
+    Call,
+    Function,
+    Instance,
+    Ref,
+    Tup,
+    Value,
+    options,
+)
+from autodetach.source.program import Located
+
+_PIECES = MOVES | {"part"}
+
+
+def part(m: Machine, whole: Ref, key: object, expr: Located | None) -> Ref:
+    """An element or attribute of a value of unknown type. Without a key, it is any element."""
+    node = whole.node
+    if node:
+        m.needs_tensor(node, "part", expr)
+        given = key is None and all(source.kind == "given" for source in sources(node, _PIECES))
+        node = None if given else m.node("part", (node,), expr)
+    symbol = m.tick() if key is None else m.symbol("part", (key,), whole.symbol)
+    return Ref(node, symbol, False, False, whole.foreign)
+
+
+def member(m: Machine, owner: Ref, name: str, expr: Located | None) -> Value:
+    stored = m.attributes.cells.get((owner.symbol, name))
+    if stored is not None:
+        return stored
+    m.trace.unseen_names.add(name)
+    found = part(m, owner, name, expr)
+    m.parents[found.symbol] = owner.symbol
+    return found
+
+
+def unseen_call(m: Machine, callee: int, call: Call, role: str) -> Ref:
+    """The result may hang on the arguments, and on weights of the callee's own.
+
+    `role` is "call" for an unknown callable, "method" for a method of an unknown value, and
+    "function" for a function of a library.
+    """
+    parents: list[Node] = []
+    for value in call.values:
+        _hand_over(m, value, call)
+        parents += [n for ref in m.refs(value) if (n := ref.node) and not ref.role]
+    trusted = callee in m.trace.known.modules or (role == "call" and not _may_cut(m, call, parents))
+    leaves = unseen_weights(m, callee) if role != "function" else NO_LEAVES
+    if not m.grad or not (parents or leaves):
+        return m.unknown()
+    if not trusted:
+        parents = [m.gate(parent, DOUBTFUL) for parent in parents]
+    node = m.node("unseen", tuple(parents), call.node, True, m.learning(leaves))
+    node.op, node.callee, node.foreign, node.solid = role, callee, True, False
+    return m.unknown(node)
+
+
+def _may_cut(m: Machine, call: Call, parents: list[Node]) -> bool:
+    """Whether this looks like `state = repackage(state)`."""
+    statement = m.point.statement
+    if len(call.values) != 1 or not parents:
+        return False
+    if type(statement) is ast.Assign and type(call.node) is ast.Call and call.node.args:
+        if ast.unparse(statement.targets[0]) == ast.unparse(call.node.args[0]):
+            return True
+    return any(m.point.lap_after(n.time) for parent in parents for n in sources(parent))
+
+
+def _hand_over(m: Machine, value: Value, call: Call) -> None:
+    """Unseen code may backpropagate a graph, call a function, read gradients or reset a layer."""
+    m.escape(value)
+    for option in options(value):
+        if type(option) is Instance and (option.module or option.leaves):
+            m.trace.events.append(GradRead(*m.now(call.node)))
+        if type(option) is Instance:
+            _doubt_state(m, option, set())
+        elif type(option) is Bound:
+            m.escape(option.receiver)
+        elif type(option) is Function and option.frame.function:
+            m.escape(Tup(tuple(option.frame.cells.values())))
+
+
+def _doubt_state(m: Machine, holder: Instance, seen: set[Instance]) -> None:
+    seen.add(holder)
+    for key, value in list(holder.cells.items()):
+        if any(ref.node and not ref.role for ref in m.refs(value)):
+            mapped(m, value, lambda node: m.gate(node, DOUBTFUL), 0)
+            m.store.write(holder, key, guarded(m, value, DOUBTFUL))
+    for inner in parts(holder):
+        if type(inner) is Instance and inner not in seen:
+            _doubt_state(m, inner, seen)
+
+
+def unknown_method(m: Machine, receiver: Ref, name: str, call: Call) -> Value:
+    stored = m.attributes.cells.get((receiver.symbol, name))
+    if stored is not None:
+        return m.call(stored, call)
+    m.trace.unseen_names.add(name)
+    result = training_method(m, receiver, name, call) or _module_method(m, receiver, name, call)
+    if result is not None:
+        return result
+    has_graph = receiver.node is not None
+    if name in tables.MOVERS:
+        return receiver
+    if name in tables.REPORTERS or (name == "log" and call.values):
+        for value in call.values:
+            to_number(m, value)
+        return NONE
+    if name in ("append", "extend") and len(call.args) == 1:
+        return _append(m, receiver, call)
+    if name in ("values", "items", "keys", "copy", "get", "pop"):
+        item = part(m, receiver, None, call.node)
+        if name in ("values", "items", "keys"):
+            pair = {"values": item, "keys": m.plain(), "items": Tup((m.plain(), item))}[name]
+            return m.new_list([pair], exact=False)
+        return item
+    if name == "sample" and has_graph and not call.values:
+        return m.unknown()
+    if name in METHODS or (name.endswith("_") and has_graph) or (has_graph and name in _SHARED):
+        found = tensor_function(m, name, call.after(receiver))
+        if type(found) is Ref and not has_graph and name in _ON_ARRAYS:
+            found.known = False
+        return found
+    if name == "forward":
+        return unseen_call(m, receiver.symbol, call, "call")
+    if receiver.node and any(source.parents for source in sources(receiver.node, _PIECES)):
+        call = call.after(receiver)
+    return unseen_call(m, _bound(m, receiver, name), call, "method")
+
+
+_SHARED = frozenset({"add", "split", "sort", "type"})
+_ON_ARRAYS = frozenset({"sum", "mean", "std", "max", "min", "reshape", "flatten", "transpose"})
+
+
+def _bound(m: Machine, receiver: Ref, name: str) -> int:
+    symbol = m.symbol("part", (name,), receiver.symbol)
+    m.parents[symbol] = receiver.symbol
+    return symbol
+
+
+def _module_method(m: Machine, receiver: Ref, name: str, call: Call) -> Value | None:
+    listing = name in ("parameters", "named_parameters")
+    if not (listing or (name in ("train", "eval") and len(call.values) < 2 and _flags(call))):
+        if name == "requires_grad_" and receiver.symbol in m.trace.known.modules:
+            freeze(m, unseen_weights(m, receiver.symbol), call.get(0, "requires_grad") or TRUE)
+            return receiver
+        if name == "requires_grad_":
+            return tensor_function(m, name, call.after(receiver))
+        return m.plain() if name in ("state_dict", "load_state_dict") else None
+    m.trace.known.modules.add(receiver.symbol)
+    if listing:
+        return listed_weights(m, unseen_weights(m, receiver.symbol), name != "parameters")
+    if name == "eval" or call.first is FALSE:
+        m.trace.eval_calls.append(m.point)
+    return receiver
+
+
+def _flags(call: Call) -> bool:
+    return call.first in (NONE, TRUE, FALSE)
+
+
+def _append(m: Machine, receiver: Ref, call: Call) -> Value:
+    value, node = call.first, call.node
+    source = call.sources.get(value)
+    if source and type(node) is ast.Call and type(node.func) is ast.Attribute:
+        terms = parts_of(m, source, value)
+        value = held(m, value, m.attributes, receiver.symbol, source, this_sum(m))
+        record_growth(m, node.func.value, None, receiver.symbol, terms, value, None)
+    m.escape(value)
+    return NONE

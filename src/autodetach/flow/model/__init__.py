@@ -1,0 +1,1 @@
+"""What the interpreter computes with: values, graphs, events and the machine state."""

@@ -1,0 +1,160 @@
+"""What a run did, in order. Facts are derived from this trace after the run."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from autodetach.flow.facts import Shape
+from autodetach.flow.model.graph import NO_LEAVES, Guard, Leaves, Node, Point
+from autodetach.flow.model.values import Frame, Instance, Obj, Value
+from autodetach.source.program import Located, Site
+
+
+@dataclass(eq=False, slots=True)
+class Event:
+    point: Point
+    expr: Located | None
+    path: Guard
+    time: int
+
+    @property
+    def site(self) -> Site:
+        return self.point.site(self.expr)
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """An expression that gives `target` in some frame. `direct` is false below a list."""
+
+    text: str
+    target: Instance
+    root: str  # the outermost module on the way, if any
+    direct: bool
+
+
+@dataclass(eq=False, slots=True)
+class Pass(Event):
+    """A backward pass, or a call of `autograd.grad`."""
+
+    roots: tuple[Node, ...] = ()
+    retains: bool = False
+    flag: Located | None = None  # a literal `retain_graph=True` that could be dropped
+    inputs: tuple[Node, ...] | None = None
+    fills_grad: bool = True
+    scaled: bool = False
+    hidden: bool = False  # a framework makes it, so it has no statement of its own
+    leaves: Leaves = NO_LEAVES
+    reached: dict[Node, list[Guard]] = field(default_factory=dict)  # youngest first
+    children: dict[Node, list[Node]] = field(default_factory=dict)
+    access: dict[Frame, list[Access]] = field(default_factory=dict)  # only if state was carried
+
+
+@dataclass(eq=False, slots=True)
+class GradEvent(Event):
+    """Something done to gradients. `leaves` is None where it is not known whose they are."""
+
+    leaves: Leaves | None = None
+    owner: int = 0  # the optimizer's identity
+
+    def touches(self, leaves: Leaves | None) -> bool:
+        return self.leaves is None or leaves is None or not self.leaves.isdisjoint(leaves)
+
+
+@dataclass(eq=False, slots=True)
+class Step(GradEvent):
+    """An update of weights. `owner` is 0 for one that is written by hand."""
+
+    scaler: bool = False
+    hidden: bool = False  # a framework takes it
+    closure: int = 0  # when the step began, if it ran a closure
+
+
+@dataclass(eq=False, slots=True)
+class Zero(GradEvent):
+    pass
+
+
+@dataclass(eq=False, slots=True)
+class Unscale(GradEvent):
+    pass
+
+
+@dataclass(eq=False, slots=True)
+class GradRead(GradEvent):
+    pass
+
+
+@dataclass(eq=False, slots=True)
+class Clip(GradEvent):
+    unscales: bool = False  # the call or its limit allows for a GradScaler
+
+
+@dataclass(eq=False, slots=True)
+class Term:
+    """A part of an accumulating statement that brings a graph into the total."""
+
+    expr: ast.expr
+    value: Value
+    shape: Shape
+    nodes: tuple[Node, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Accumulation(Event):
+    """One execution of `total += x`, `total = total + x` or `history.append(x)`."""
+
+    target: ast.expr
+    owner: Obj | None
+    terms: list[Term]
+    holds: tuple[Node, ...]
+    previous: Value | None  # the total before; None for a container
+    earlier: int  # when this statement last added to the same total; 0 if never
+
+
+@dataclass(eq=False)
+class Knowledge:
+    """What the use of values and conditions has shown about them, by symbol."""
+
+    origins: dict[int, int] = field(default_factory=dict)  # when its youngest ingredient was made
+    counters: set[int] = field(default_factory=set)  # conditions that compare numbers
+    finals: set[int] = field(default_factory=set)  # conditions that hold in one lap only
+    modules: set[int] = field(default_factory=set)  # unknown values used as modules
+    optimizers: set[int] = field(default_factory=set)  # values that were told to zero_grad
+    tensors: set[int] = field(default_factory=set)  # unknown values used as tensors
+    scalars: set[int] = field(default_factory=set)  # values used as scalars
+    losses: set[int] = field(default_factory=set)  # unseen callables that gave a backward's root
+
+
+@dataclass(eq=False)
+class Trace:
+    known: Knowledge = field(default_factory=Knowledge)
+    events: list[Event] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
+    accumulations: list[Accumulation] = field(default_factory=list)
+    escapes: list[tuple[Node, Point, int]] = field(default_factory=list)  # to unseen code
+    returned: list[tuple[Node, Frame]] = field(default_factory=list)  # totals that left a frame
+    executed: set[ast.stmt] = field(default_factory=set)
+    called: set[ast.AST] = field(default_factory=set)
+    files: set[Path] = field(default_factory=set)  # whose functions ran
+    shapes: dict[Located, Shape] = field(default_factory=dict)  # of the values held at a target
+    values: dict[Located, ast.expr] = field(default_factory=dict)  # what a target was given
+    # Uses of an accumulation's total that a Python number would not stand, by method name.
+    tensor_uses: dict[ast.stmt, list[tuple[str, Site, Node]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    numbers_read: list[tuple[Node, Point]] = field(default_factory=list)  # from scalar graphs
+    dropped_cuts: list[tuple[Node, Point]] = field(default_factory=list)  # a bare `h.detach()`
+    method_calls: dict[tuple[Instance, str], list[Point]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    saved: dict[str | None, bool] = field(default_factory=dict)  # file name -> has a graph
+    eval_calls: list[Point] = field(default_factory=list)
+    unseen_names: set[str] = field(default_factory=set)  # attributes asked of unknown values
+    misuses: list[Site] = field(default_factory=list)  # calls that cannot work on their value
+    made: set[ast.ClassDef] = field(default_factory=set)  # classes that were instantiated
+    # Where an object's methods are called in an assumed order: when each call began, and which.
+    turns: list[tuple[int, str]] = field(default_factory=list)
+    gave_up: bool = False

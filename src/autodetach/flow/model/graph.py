@@ -1,0 +1,181 @@
+"""The autograd graph as the interpreter builds it, with the way each tensor travelled.
+
+Beside operations, the graph has a node for each read, assignment and branch that a tensor
+passed. The path from a backward to an old node therefore names the holder that carried it.
+"""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from autodetach.source.program import Located, Site
+
+if TYPE_CHECKING:
+    from autodetach.flow.model.values import Frame, Obj
+
+Guard = frozenset[int]
+"""Conditions that hold together. `n` says that condition n is true, `-n` that it is false."""
+
+ALWAYS: Guard = frozenset()
+DOUBT = 1  # the analysis cannot tell whether this path exists
+SOME = 2  # one of several elements; the analysis cannot tell which
+YES, NO = 3, -3  # conditions that are decided
+DOUBTFUL: Guard = frozenset({DOUBT})
+ONE_OF: Guard = frozenset({SOME})
+UNSURE: Guard = DOUBTFUL | ONE_OF
+
+
+def compatible(first: Guard, second: Guard) -> bool:
+    for literal in first:  # noqa: SIM110  A generator would double the cost of this hot loop.
+        if -literal in second:
+            return False
+    return True
+
+
+@dataclass(eq=False, slots=True)
+class Loop:
+    """One execution of a loop. `point` is None for the repeated calls of an entry point."""
+
+    point: Point | None
+    start: int
+    counted: bool  # it runs over a literal, so the interpreter takes every lap
+
+
+@dataclass(eq=False, slots=True)
+class Lap:
+    loop: Loop
+    number: int
+    start: int
+
+
+@dataclass(eq=False, slots=True)
+class Point:
+    """One execution of a statement."""
+
+    frame: Frame
+    statement: ast.stmt
+    laps: tuple[Lap, ...]
+
+    def site(self, node: Located | None = None) -> Site:
+        return Site(self.frame.file, node or self.statement)
+
+    def stack(self) -> list[Point]:
+        """This statement and the calls that led to it, innermost first."""
+        points = [self]
+        while caller := points[-1].frame.caller:
+            points.append(caller)
+        return points
+
+    def within(self, frame: Frame) -> Point | None:
+        """The statement of `frame` that was running."""
+        return next((point for point in self.stack() if point.frame is frame), None)
+
+    def lap_after(self, time: int) -> Lap | None:
+        """The current lap of the loop that was in an earlier lap at `time`."""
+        return next((lap for lap in self.laps if lap.loop.start <= time < lap.start), None)
+
+
+@dataclass(eq=False, slots=True)
+class Leaf:
+    """Weights: those of one layer, one tensor that requires grad, or one unseen callable."""
+
+    site: Site
+    born: int
+    symbol: int = 0  # of the unseen callable; 0 for weights that were seen being made
+    many: bool = False  # it stands for all the layers that a loop made
+
+
+Leaves = frozenset[Leaf]
+NO_LEAVES: Leaves = frozenset()
+NO_SUMS: frozenset[ast.stmt] = frozenset()
+
+Kind = Literal[
+    "leaf",  # a tensor that requires grad
+    "load",  # what torch.load or pickle gave
+    "given",  # an argument of an entry point
+    "op",
+    "layer",  # a call of a module with weights
+    "unseen",  # a call of code that is not in the project
+    "part",  # an element of a value of unknown type
+    "read",
+    "hold",  # an assignment, or a store into a container
+    "pass",  # an argument bound to a parameter
+    "gate",  # holds under `guard` only
+    "join",  # is one of its parents
+    "cut",  # a detach that a rewrite added; `severed` is what it cut off
+]
+MOVES = frozenset({"read", "hold", "pass", "gate", "join"})
+
+
+class Node:
+    __slots__ = (
+        "callee",
+        "cell",
+        "expr",
+        "foreign",
+        "guard",
+        "hollow",
+        "kind",
+        "leaves",
+        "op",
+        "parents",
+        "point",
+        "real",
+        "saves",
+        "severed",
+        "solid",
+        "sums",
+        "time",
+    )
+    cell: tuple[Obj, object]  # of a hold: the object and key written
+    severed: Node
+
+    def __init__(
+        self, kind: Kind, parents: tuple[Node, ...], point: Point, expr: Located | None, time: int
+    ) -> None:
+        self.kind = kind
+        self.parents = parents
+        self.point = point
+        self.expr = expr
+        self.time = time
+        self.op = ""
+        self.guard = ALWAYS
+        self.leaves = NO_LEAVES
+        self.saves = False  # it keeps tensors for backward, so a second backward fails
+        self.solid = False  # it is a graph on better evidence than an unseen call
+        self.real = False  # it is solid, or the whole run shows that it is a graph
+        self.hollow = False  # everything above it was cut, so it exists for checking only
+        self.foreign = False  # it has an input from outside the project
+        self.callee = 0  # of an unseen call: the symbol of what was called
+        self.sums = NO_SUMS  # the accumulations whose total this is, arithmetic aside
+
+    @property
+    def site(self) -> Site:
+        return self.point.site(self.expr)
+
+
+def upstream(*roots: Node) -> list[Node]:
+    """The nodes that the roots hang on, and the roots, youngest first."""
+    seen, todo = set(roots), list(roots)
+    while todo:
+        for parent in todo.pop().parents:
+            if parent not in seen:
+                seen.add(parent)
+                todo.append(parent)
+    return sorted(seen, key=lambda node: -node.time)
+
+
+def sources(node: Node, through: frozenset[str] = MOVES) -> list[Node]:
+    """The first nodes above `node` whose kind is not in `through`, oldest first."""
+    found, seen, todo = [], {node}, [node]
+    while todo:
+        here = todo.pop()
+        if here.kind not in through:
+            found.append(here)
+            continue
+        fresh = [parent for parent in here.parents if parent not in seen]
+        seen.update(fresh)
+        todo += fresh
+    return sorted(found, key=lambda node: node.time)

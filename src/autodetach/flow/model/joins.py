@@ -1,0 +1,262 @@
+"""Running alternatives and joining what they give."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from autodetach.flow.model.graph import ALWAYS, DOUBTFUL, NO_SUMS, ONE_OF, Guard
+from autodetach.flow.model.machine import Exit, Machine
+from autodetach.flow.model.store import NEVER, Cell, Outcome
+from autodetach.flow.model.values import (
+    FALSE,
+    ITEMS,
+    Choice,
+    Const,
+    Dict,
+    Instance,
+    Library,
+    List,
+    Plain,
+    Ref,
+    Role,
+    Tup,
+    Value,
+)
+
+MOST_OPTIONS = 5
+MOST_ITEMS = 6
+Option = tuple[Guard, Value]
+
+
+def guarded(m: Machine, value: Value, guard: Guard) -> Value:
+    """The value, with its graphs reachable only where the guard holds."""
+    if not guard:
+        return value
+    if type(value) is Ref:
+        value = m.current(value)
+        return value.on(m.gate(value.node, guard)) if value.node else value
+    if type(value) is Tup:
+        items = tuple([guarded(m, item, guard) for item in value.items])
+        return Tup(items, value.exact, value.fields)
+    if type(value) is Choice:
+        return Choice([(own | guard, option) for own, option in value.options])
+    if type(value) in (List, Dict) or (type(value) is Instance and not value.module):
+        return Choice([(guard, value)])
+    return value
+
+
+def join(m: Machine, found: Iterable[Option]) -> Value:
+    groups: dict[object, list[Option]] = {}
+    for guard, value in found:
+        inner = value.options if type(value) is Choice else [(ALWAYS, value)]
+        for own, option in inner:
+            groups.setdefault(_family(option), []).append((guard | own, option))
+    if not groups:
+        return m.unknown()
+    if (Ref, True) in groups and (Ref, False) in groups:
+        groups[Ref, True] += groups.pop((Ref, False))
+    merged = [_merge(m, group) for group in groups.values()]
+    if len(merged) > MOST_OPTIONS:
+        merged = _fewer(m, merged)
+    return merged[0][1] if len(merged) == 1 else Choice(merged)
+
+
+def any_of(m: Machine, values: Sequence[Value]) -> Value:
+    """An element whose index is not known."""
+    if len(values) == 1:
+        return guarded(m, values[0], ONE_OF)
+    return join(m, [(ONE_OF, value) for value in values])
+
+
+def _family(value: Value) -> object:
+    if type(value) is Ref:
+        return Ref, value.known
+    if type(value) is Const:
+        return Const, type(value.value), value.value
+    if type(value) is Plain:
+        return Plain
+    if type(value) is Tup:
+        return Tup, len(value.items), value.exact, value.fields
+    return value.name if type(value) is Library else value
+
+
+def _merge(m: Machine, group: list[Option]) -> Option:
+    guard, first = group[0]
+    for other, _ in group[1:]:
+        guard &= other
+    if all(value is first for _, value in group):
+        return guard, first
+    if type(first) is Ref:
+        return guard, _merge_refs(m, [(g, value) for g, value in group if type(value) is Ref])
+    if type(first) is Plain:
+        plains = [value for _, value in group if type(value) is Plain]
+        number, scaled = all(p.number for p in plains), any(p.scaled for p in plains)
+        return guard, Plain(m.tick(), number, scaled=scaled)
+    if type(first) is Tup:
+        tuples = [(g, value) for g, value in group if type(value) is Tup]
+        items = [join(m, [(g, t.items[i]) for g, t in tuples]) for i in range(len(first.items))]
+        return guard, Tup(tuple(items), first.exact, first.fields)
+    return guard, first
+
+
+def _merge_refs(m: Machine, group: list[tuple[Guard, Ref]]) -> Ref:
+    refs = [ref for _, ref in group]
+    nodes = [m.gate(r.node, guard) if guard else r.node for guard, r in group if r.node]
+    node = nodes[0] if len(nodes) == 1 else None
+    if len(nodes) > 1:
+        node = m.node("join", tuple(nodes), None)
+        node.sums = NO_SUMS.union(*(parent.sums for parent in nodes))
+    symbols = tuple(dict.fromkeys(ref.symbol for ref in refs))
+    joined = Ref(node, symbols[0], all(r.known for r in refs), all(r.scalar for r in refs))
+    joined.foreign = any(ref.foreign for ref in refs)
+    if len(symbols) > 1:
+        joined.symbol = m.tick()
+        m.aliases[joined.symbol] = symbols
+        if not m.trace.known.modules.isdisjoint(symbols):
+            m.trace.known.modules.add(joined.symbol)
+    else:
+        joined.version = refs[-1].version
+    roles = [ref.role for ref in refs if ref.role]
+    if len(roles) == len(refs):
+        leaves = roles[0].leaves.union(*(role.leaves for role in roles))
+        joined.role = Role(roles[0].kind, leaves)
+    return joined
+
+
+def _fewer(m: Machine, merged: list[Option]) -> list[Option]:
+    """Blur constants first, then give the last options up as unknown."""
+    blurred = [o for o in merged if type(o[1]) is Const and o[1].value is not None]
+    if len(blurred) > 1:
+        kept = [o for o in merged if o not in blurred and type(o[1]) is not Plain]
+        merged = [*kept, (ALWAYS, m.plain())]
+    if len(merged) <= MOST_OPTIONS:
+        return merged
+    lost = Choice(merged[MOST_OPTIONS - 1 :])
+    m.escape(lost)
+    nodes = m.nodes(lost)
+    node = m.gate(m.node("join", nodes, None), DOUBTFUL) if nodes else None
+    return [*merged[: MOST_OPTIONS - 1], (ALWAYS, m.unknown(node))]
+
+
+def shortened(m: Machine, items: Sequence[Value], most: int = MOST_ITEMS) -> Tup:
+    """Any number of the items, with those in the middle joined if there are too many."""
+    if len(items) > most:
+        end = len(items) - most + 2
+        items = [items[0], join(m, [(ALWAYS, item) for item in items[1:end]]), *items[end:]]
+    return Tup(tuple(items), False)
+
+
+def _join_contents(m: Machine, found: list[tuple[Guard, Tup]]) -> Tup:
+    """Join a list's contents. Items that all ways share keep their place, without a guard."""
+    first = found[0][1]
+    if all(len(tup.items) == len(first.items) for _, tup in found):
+        items = [join(m, [(g, t.items[i]) for g, t in found]) for i in range(len(first.items))]
+        return Tup(tuple(items), all(tup.exact for _, tup in found))
+    guards: dict[Value, list[Guard]] = {}
+    for guard, tup in found:
+        for item in dict.fromkeys(tup.items):
+            guards.setdefault(item, []).append(guard)
+    return shortened(
+        m,
+        [
+            item if len(own) == len(found) else guarded(m, item, own[0].intersection(*own))
+            for item, own in guards.items()
+        ],
+    )
+
+
+def _outcome(m: Machine, mark: int, horizon: int, value: Value | None) -> Outcome:
+    changes = m.store.changes(mark, horizon)
+    if m.updates.cells:
+        for cell, (held, born) in changes.items():
+            if type(held) is Ref and cell[0] is not m.updates:
+                changes[cell] = m.current(held), born
+        if type(value) is Ref:
+            value = m.current(value)
+    return Outcome(m.path, changes, min(horizon, m.clock), value)
+
+
+def _meet(m: Machine, outcomes: list[Outcome]) -> Value | None:
+    common = outcomes[0].path.intersection(*(outcome.path for outcome in outcomes))
+
+    def join_cell(cell: Cell, found: list[Option]) -> Value:
+        if cell[0] is m.frozen:
+            return FALSE
+        if cell[1] == ITEMS:
+            return _join_contents(m, [(g, tup) for g, tup in found if type(tup) is Tup])
+        return join(m, found)
+
+    m.path = common
+    m.store.merge(outcomes, common, join_cell)
+    values = [(o.path - common, o.value) for o in outcomes if o.value is not None]
+    if len(values) <= 1:
+        return values[0][1] if values else None
+    return join(m, values)
+
+
+def branch(m: Machine, arms: Sequence[tuple[Guard, Callable[[], Value | None]]]) -> Value | None:
+    """Run each arm under its guard. An arm that gives None does not reach its end."""
+    store, path, grad = m.store, m.path, m.grad
+    mark = len(store.journal)
+    horizon = m.tick()
+    outcomes: list[Outcome] = []
+    modes = []
+    for number, (guard, run) in enumerate(arms, 1):
+        store.barrier = m.tick()
+        m.path, m.grad = path | guard, grad
+        value = run()
+        if value is not None:
+            if number == len(arms) and not outcomes:
+                return value
+            outcomes.append(_outcome(m, mark, horizon, value))
+            modes.append(m.grad)
+        store.undo(mark, horizon)
+    if not outcomes:
+        m.path = path
+        return None
+    m.grad = any(modes)
+    return _meet(m, outcomes)
+
+
+def each(m: Machine, choice: Choice, run: Callable[[Value], Value]) -> Value:
+    """Apply something with effects to every option of a choice."""
+    found, path = m.possible(choice), m.path
+    usable = [o for o in found if not (type(o[1]) is Const and o[1].value is None)] or found
+    if len(usable) == 1:
+        return guarded(m, run(usable[0][1]), usable[0][0] - path)
+
+    def arm(option: Value) -> Callable[[], Value]:
+        return lambda: run(option)
+
+    result = branch(m, [(guard, arm(option)) for guard, option in usable])
+    m.path = path
+    return result or m.unknown()
+
+
+def over(m: Machine, choice: Choice, read: Callable[[Value], Value]) -> Value:
+    """Apply something without effects to every option of a choice."""
+    found = m.possible(choice)
+    usable = [o for o in found if not (type(o[1]) is Const and o[1].value is None)] or found
+    if len(usable) == 1:
+        return guarded(m, read(usable[0][1]), usable[0][0] - m.path)
+    return join(m, [(guard, read(option)) for guard, option in usable])
+
+
+def leave(m: Machine, exit: Exit, value: Value | None = None) -> None:
+    """Take a `return`, `break` or `continue`."""
+    exit.outcomes.append(_outcome(m, exit.mark, NEVER, value))
+    m.store.barrier = m.tick()
+
+
+def arrive(m: Machine, exit: Exit, falls: bool, value: Value | None = None) -> Value | None:
+    """Meet the ways that left through `exit`, and the present one if it `falls` through."""
+    if not exit.outcomes:
+        return value
+    horizon = exit.outcomes[-1].horizon
+    if falls:
+        exit.outcomes.append(_outcome(m, exit.mark, horizon, value))
+    m.store.undo(exit.mark, horizon)
+    if exit.dying and not exit.dying.captured:
+        for outcome in exit.outcomes:
+            outcome.changes = {c: v for c, v in outcome.changes.items() if c[0] is not exit.dying}
+    return _meet(m, exit.outcomes)

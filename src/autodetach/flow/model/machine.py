@@ -1,0 +1,296 @@
+"""The state of one run, and the primitives that build its graph and its trace."""
+
+from __future__ import annotations
+
+import ast
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable
+from pathlib import Path
+
+from autodetach.flow.model.events import Trace
+from autodetach.flow.model.graph import (
+    ALWAYS,
+    NO_LEAVES,
+    Guard,
+    Kind,
+    Lap,
+    Leaf,
+    Leaves,
+    Node,
+    Point,
+    compatible,
+)
+from autodetach.flow.model.store import Outcome, Store
+from autodetach.flow.model.values import (
+    ITEMS,
+    TRUE,
+    Call,
+    Choice,
+    Class,
+    Dict,
+    Frame,
+    Instance,
+    List,
+    Obj,
+    Plain,
+    Ref,
+    Stream,
+    Tup,
+    Value,
+)
+from autodetach.source.program import Located, Project, Site, SourceFile
+
+Probe = Callable[[Site], bool]
+"""Says whether a rewrite added the call at a site."""
+
+
+class OutOfBudget(Exception):
+    pass
+
+
+class Exit:
+    """The ways out of a function, a loop or a lap that have been taken so far."""
+
+    __slots__ = ("dying", "mark", "outcomes")
+
+    def __init__(self, mark: int, dying: Frame | None = None) -> None:
+        self.mark = mark
+        self.dying = dying  # a frame whose variables do not outlive the exit
+        self.outcomes: list[Outcome] = []
+
+
+class Machine(ABC):
+    def __init__(self, project: Project, file: SourceFile, budget: int, probe: Probe | None):
+        self.project = project
+        self.budget = budget
+        self.probe = probe
+        self.clock = 10
+        self.trace = Trace()
+        self.store = Store()
+        self.frame = Frame(1, file, None)
+        self.point = Point(self.frame, ast.Pass(lineno=1, col_offset=0), ())
+        self.path: Guard = ALWAYS
+        self.laps: tuple[Lap, ...] = ()
+        self.grad = True
+        self.returns = self.breaks = self.continues = Exit(0)
+        self.modules: dict[Path, Frame | None] = {file.path: self.frame}
+        self.updates = Obj(1)  # symbol -> the tensor after its last in-place change
+        self.attributes = Obj(1)  # (symbol, name) -> what was stored on an unknown value
+        self.frozen = Obj(1)  # leaf -> whether requires_grad is off
+        self.symbols: dict[Hashable, int] = {}
+        self.parents: dict[int, int] = {}  # the symbol that an attribute's symbol belongs to
+        self.aliases: dict[int, tuple[int, ...]] = {}  # the symbols that a joined tensor may be
+        self.unseen_leaves: dict[int, Leaves] = {}
+        self.leaves: list[Leaf] = []
+        self.neurons: list[Instance] = []
+        self.scalers: set[int] = set()  # unknown values that scaled a loss
+        self.added: dict[Hashable, int] = {}  # when a statement last added to a total
+        self.operands: dict[ast.expr, Value] | None = None  # filled while a sum is evaluated
+        self.literals: dict[int, int] = {}  # the condition that a symbol's truth stands for
+        self.implied: dict[int, Guard] = {}  # what else holds where a condition does
+        self.equalities: dict[object, list[int]] = {}  # conditions that exclude each other
+        self.members: set[int] = set()  # unknown values that are attributes of a module
+        self.classes: dict[Frame, Class] = {}  # by the frame of their body
+        self.blurred: set[Value] = set()
+        self.running: list[ast.AST] = []  # the functions on the stack
+        self.pure_calls: dict[ast.AST, int] = {}  # how often it was a mere formula; -1 if not
+        self.formulas: dict[ast.AST, Value] = {}  # what it last gave
+        self.folds = 0  # counts the conditions that were decided by a lap's number
+        self.carries = 0  # counts the backward passes that reached an earlier lap
+        self.fanout = 1  # the product of the lengths of the enclosing loops over literals
+        self.activity = 0  # counts what makes another lap of a loop worth running
+        self.repeats = 0  # how many enclosing loops are past their first lap
+
+    @abstractmethod
+    def evaluate(self, node: ast.expr) -> Value: ...
+
+    @abstractmethod
+    def execute(self, block: list[ast.stmt]) -> bool:
+        """Run statements, and say whether control can reach their end."""
+
+    @abstractmethod
+    def call(self, callee: Value, call: Call) -> Value: ...
+
+    @abstractmethod
+    def call_method(self, receiver: Value, name: str, call: Call) -> Value: ...
+
+    @abstractmethod
+    def attribute(self, value: Value, name: str, node: ast.expr | None = None) -> Value: ...
+
+    @abstractmethod
+    def set_attribute(
+        self, owner: Value, name: str, value: Value, node: Located | None
+    ) -> None: ...
+
+    @abstractmethod
+    def stream(self, value: Value) -> Stream: ...
+
+    @abstractmethod
+    def repeat(self, run: Callable[[], object]) -> None:
+        """Do something as often as a loop would."""
+
+    def tick(self) -> int:
+        self.clock += 1
+        return self.clock
+
+    def now(self, expr: Located | None) -> tuple[Point, Located | None, Guard, int]:
+        """The first fields of an event."""
+        self.activity += 1
+        self.store.oldest_written = 0
+        return self.point, expr, self.path, self.tick()
+
+    def symbol(self, *key: object) -> int:
+        """One symbol for everything that is computed in the same way from the same values."""
+        found = self.symbols.get(key)
+        if found is None:
+            found = self.symbols[key] = self.tick()
+            origins = self.trace.known.origins
+            parts = [origins.get(abs(part), abs(part)) for part in key if type(part) is int]
+            origins[found] = max(parts, default=0)
+        return found
+
+    def plain(self) -> Plain:
+        return Plain(self.tick())
+
+    def number(self) -> Plain:
+        return Plain(self.tick(), True)
+
+    def tensor(self, node: Node | None = None, scalar: bool = False) -> Ref:
+        return Ref(node, self.tick(), True, scalar)
+
+    def unknown(self, node: Node | None = None, symbol: int = 0) -> Ref:
+        return Ref(node, symbol or self.tick(), False, False, True)
+
+    def new_list(self, items: Iterable[Value], exact: bool = True) -> List:
+        return List(self.tick(), Tup(tuple(items), exact))
+
+    def leaf(self, expr: Located | None, symbol: int = 0) -> Leaves:
+        self.leaves.append(Leaf(self.point.site(expr), self.tick(), symbol))
+        return frozenset(self.leaves[-1:])
+
+    def contents(self, value: List) -> Tup:
+        items = value.cells[ITEMS]
+        assert type(items) is Tup
+        return items
+
+    def node(
+        self,
+        kind: Kind,
+        parents: tuple[Node, ...],
+        expr: Located | None,
+        saves: bool = False,
+        leaves: Leaves = NO_LEAVES,
+    ) -> Node:
+        self.clock += 1
+        node = Node(kind, parents, self.point, expr, self.clock)
+        hollow = bool(parents) and not leaves
+        for parent in parents:
+            if parent.solid:
+                node.solid = True
+            if not parent.hollow:
+                hollow = False
+        if leaves:
+            node.leaves = leaves
+            node.solid = node.solid or kind != "unseen"
+        node.hollow = hollow
+        node.saves = saves and not hollow
+        self.trace.nodes.append(node)
+        self.activity += node.solid
+        return node
+
+    def move(self, kind: Kind, parent: Node, expr: Located | None) -> Node:
+        """A node for the same tensor in another place."""
+        self.clock += 1
+        node = Node(kind, (parent,), self.point, expr, self.clock)
+        node.solid, node.hollow, node.sums = parent.solid, parent.hollow, parent.sums
+        self.trace.nodes.append(node)
+        return node
+
+    def current(self, ref: Ref) -> Ref:
+        """The tensor after the in-place changes made through its other references."""
+        update = self.updates.cells.get(ref.symbol)
+        if update is None or update is ref.version or type(update) is not Ref:
+            return ref
+        ref = update.on(update.node)
+        ref.version = update
+        return ref
+
+    def update(self, ref: Ref, changed: Ref) -> Ref:
+        """Change a tensor in place."""
+        todo = [ref.symbol]
+        seen: set[int] = set()
+        while todo and len(seen) < 8:
+            symbol = todo.pop()
+            seen.add(symbol)
+            todo += [alias for alias in self.aliases.get(symbol, ()) if alias not in seen]
+            before, after = ref.on(ref.node), changed.on(changed.node)
+            before.symbol = after.symbol = symbol
+            self.updates.cells.setdefault(symbol, before)
+            self.store.write(self.updates, symbol, after, symbol)
+        return self.current(ref)
+
+    def learning(self, leaves: Leaves) -> Leaves:
+        """Those of the leaves that are not frozen."""
+        frozen = self.frozen.cells
+        if not frozen:
+            return leaves
+        return frozenset(leaf for leaf in leaves if frozen.get(leaf) is not TRUE)
+
+    def possible(self, choice: Choice) -> list[tuple[Guard, Value]]:
+        """The options that the present path allows."""
+        found = [option for option in choice.options if compatible(option[0], self.path)]
+        return found or choice.options
+
+    def refs(self, value: Value, seen: set[Value] | None = None, depth: int = 5) -> list[Ref]:
+        """The tensors in a value. With `seen`, also those inside the objects that it lacks."""
+        if type(value) is Ref:
+            value = self.current(value)
+            if value.role and value.role.kind == "weights" and not self.learning(value.role.leaves):
+                value = value.on(None)
+            return [value]
+        inner: Iterable[Value]
+        if not depth:
+            return []
+        if type(value) is Tup:
+            inner = value.items
+        elif type(value) is Choice:
+            return [
+                ref.on(self.gate(ref.node, guard)) if ref.node and guard else ref
+                for guard, option in self.possible(value)
+                for ref in self.refs(option, seen, depth - 1)
+            ]
+        elif type(value) is List:
+            inner = self.contents(value).items
+        elif type(value) is Dict:
+            inner = list(value.cells.values())
+        elif type(value) is Instance and seen is not None and value not in seen:
+            seen.add(value)
+            inner, depth = list(value.cells.values()), depth + 1
+        elif type(value) is Stream and value.source is not None:
+            inner = [value.source]
+        else:
+            return []
+        return [ref for item in inner for ref in self.refs(item, seen, depth - 1)]
+
+    def nodes(self, value: Value, deep: bool = False) -> tuple[Node, ...]:
+        return tuple([ref.node for ref in self.refs(value, set() if deep else None) if ref.node])
+
+    def graphs(self, value: Value, deep: bool = False) -> tuple[Node, ...]:
+        """The value's nodes, without those that only mark a rewrite's cut."""
+        return tuple([node for node in self.nodes(value, deep) if not node.hollow])
+
+    def gate(self, node: Node, guard: Guard) -> Node:
+        gate = self.move("gate", node, None)
+        gate.guard = guard
+        return gate
+
+    def escape(self, value: Value) -> None:
+        """Unseen code gets the value, and may backpropagate it."""
+        for node in self.nodes(value, deep=True):
+            self.trace.escapes.append((node, self.point, self.tick()))
+            if node.sums:
+                self.needs_tensor(node, "", None)
+
+    def needs_tensor(self, node: Node, use: str, expr: Located | None) -> None:
+        for statement in node.sums:
+            self.trace.tensor_uses[statement].append((use, self.point.site(expr), node))

@@ -1,0 +1,87 @@
+"""The heap, with a journal that lets a branch be run, undone and merged with its sibling."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from autodetach.flow.model.graph import Guard
+from autodetach.flow.model.values import Obj, Value
+
+Cell = tuple[Obj, Any]
+NEVER = 1 << 62
+
+
+@dataclass(slots=True)
+class Outcome:
+    """One way to reach a meeting point: under which conditions, and with which cells changed."""
+
+    path: Guard
+    changes: dict[Cell, tuple[Value | None, int]]
+    horizon: int  # objects born later do not exist on this way
+    value: Value | None = None
+
+
+class Store:
+    def __init__(self) -> None:
+        self.journal: list[tuple[Obj, Any, Value | None, int]] = []
+        self.barrier = 0  # the latest branch; younger objects need no journal
+        self.oldest_written = NEVER
+
+    def write(self, obj: Obj, key: Any, value: Value | None, born: int = 0) -> None:
+        """Set a cell, or delete it. `born` is the cell's age where that is not the object's."""
+        born = born or obj.born
+        if born < self.barrier:
+            self.journal.append((obj, key, obj.cells.get(key), born))
+        if born < self.oldest_written:
+            self.oldest_written = born
+        if value is None:
+            obj.cells.pop(key, None)
+        else:
+            obj.cells[key] = value
+
+    def changes(self, mark: int, horizon: int) -> dict[Cell, tuple[Value | None, int]]:
+        """The present value and the age of each cell written since `mark`."""
+        return {
+            (obj, key): (obj.cells.get(key), born)
+            for obj, key, _, born in self.journal[mark:]
+            if born <= horizon
+        }
+
+    def undo(self, mark: int, horizon: int) -> None:
+        for obj, key, old, born in reversed(self.journal[mark:]):
+            if born > horizon:
+                continue
+            if old is None:
+                obj.cells.pop(key, None)
+            else:
+                obj.cells[key] = old
+        del self.journal[mark:]
+
+    def merge(
+        self,
+        outcomes: list[Outcome],
+        common: Guard,
+        join: Callable[[Cell, list[tuple[Guard, Value]]], Value],
+    ) -> None:
+        """Write into the undone heap what the outcomes changed, joined under their conditions."""
+        guards = [outcome.path - common for outcome in outcomes]
+        cells = {cell: born for o in outcomes for cell, (_, born) in o.changes.items()}
+        for cell, born in cells.items():
+            obj, key = cell
+            base = obj.cells.get(key)
+            found: list[tuple[Guard, Value]] = []
+            for guard, outcome in zip(guards, outcomes, strict=True):
+                if cell in outcome.changes:
+                    value = outcome.changes[cell][0]
+                else:
+                    value = base if born <= outcome.horizon else None
+                if value is not None:
+                    found.append((guard, value))
+            if not found:
+                self.write(obj, key, None, born)
+            elif all(value is found[0][1] for _, value in found):
+                self.write(obj, key, found[0][1], born)
+            else:
+                self.write(obj, key, join(cell, found), born)

@@ -1,0 +1,115 @@
+"""Which file an import means, decided as Python would without running anything."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+# The analysis knows these packages better than it could learn them from their source.
+_NEVER_LOCAL = sys.stdlib_module_names - {"test", "parser", "code", "trace", "profile"} | {
+    "torch",
+    "numpy",
+    "snntorch",
+    "spikingjelly",
+    "accelerate",
+    "lightning",
+    "pytorch_lightning",
+}
+_PROJECT_MARKS = frozenset({".git", "pyproject.toml", "setup.py", "site-packages"})
+_LEVELS_UP = 6
+_IMPORT = re.compile(
+    rb"import[ \t]+(\([^)]*\)|[^\r\n#;]*)",
+)
+_FROM = re.compile(rb"(?:^|[;:])[ \t]*(?:from[ \t]+(\.*)([\w.]*)[ \t]+)?$")
+_NAME = re.compile(rb"(?:^|,)[\s(]*([\w.]+)")
+
+
+class Resolver:
+    """Finds modules. A result is a `.py` file, or the folder of a package without one."""
+
+    def __init__(self, unsaved: Iterable[Path] = ()) -> None:
+        self._listings: dict[str, frozenset[str]] = {}
+        self._roots: dict[str, tuple[str, ...]] = {}
+        self._found: dict[tuple[str, str, int], Path | None] = {}
+        for path in unsaved:
+            self._listings[str(path.parent)] = self._listing(str(path.parent)) | {path.name}
+
+    def resolve(self, importer: Path, name: str, level: int = 0) -> Path | None:
+        """What `from <level dots><name> import ...` reads, in the file `importer`."""
+        key = (os.path.dirname(importer), name, level)
+        if key not in self._found:
+            self._found[key] = self._search(*key)
+        return self._found[key]
+
+    def member(self, package: Path, name: str) -> Path | None:
+        """The submodule `name` of a package."""
+        if package.name == "__init__.py":
+            return self._below(str(package.parent), [name])
+        return None if package.suffix == ".py" else self._below(str(package), [name])
+
+    def imported(self, importer: Path, code: bytes) -> Iterator[Path]:
+        """The files that `code` imports, found by a search that is much cheaper than a parse."""
+        for match in _IMPORT.finditer(code):
+            start = code.rfind(b"\n", 0, match.start()) + 1
+            lead = _FROM.search(code[max(start, match.start() - 300) : match.start()])
+            if lead is None:
+                continue
+            names = [name.decode() for name in _NAME.findall(match[1])]
+            if lead[2] is None:
+                found = [self.resolve(importer, name) for name in names]
+            elif package := self.resolve(importer, lead[2].decode(), len(lead[1])):
+                found = [package, *(self.member(package, name) for name in names)]
+            else:
+                continue
+            yield from (path for path in found if path and path.suffix == ".py")
+
+    def _search(self, folder: str, name: str, level: int) -> Path | None:
+        parts = name.split(".") if name else []
+        if level:
+            for _ in range(level - 1):
+                folder = os.path.dirname(folder)
+            return self._below(folder, parts)
+        if not parts or parts[0] in _NEVER_LOCAL:
+            return None
+        found = [path for root in self._roots_of(folder) if (path := self._below(root, parts))]
+        return min(found, key=lambda path: path.suffix != ".py", default=None)
+
+    def _roots_of(self, folder: str) -> tuple[str, ...]:
+        """The folder and its parents up to the project's root; those inside a package last."""
+        if folder not in self._roots:
+            roots, here = [], folder
+            for _ in range(_LEVELS_UP):
+                roots.append(here)
+                listing = self._listing(here)
+                if "src" in listing:
+                    roots.append(os.path.join(here, "src"))
+                if listing & _PROJECT_MARKS or os.path.basename(here) in _PROJECT_MARKS:
+                    break
+                here = os.path.dirname(here)
+            roots.sort(key=lambda root: "__init__.py" in self._listing(root))
+            self._roots[folder] = tuple(dict.fromkeys(roots))
+        return self._roots[folder]
+
+    def _below(self, folder: str, parts: list[str]) -> Path | None:
+        for number, part in enumerate(parts, 1):
+            listing, inner = self._listing(folder), os.path.join(folder, part)
+            inside = self._listing(inner) if part in listing else frozenset()
+            if number == len(parts) and f"{part}.py" in listing and "__init__.py" not in inside:
+                return Path(f"{inner}.py")
+            if not inside:
+                return None
+            folder = inner
+        if "__init__.py" in self._listing(folder):
+            return Path(folder, "__init__.py")
+        return Path(folder)
+
+    def _listing(self, folder: str) -> frozenset[str]:
+        if folder not in self._listings:
+            try:
+                self._listings[folder] = frozenset(os.listdir(folder))
+            except OSError:
+                self._listings[folder] = frozenset()
+        return self._listings[folder]

@@ -1,0 +1,149 @@
+"""Parsed files, places in them, and the project that holds them."""
+
+from __future__ import annotations
+
+import ast
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from autodetach.source.document import Document, SourceError, load
+from autodetach.source.imports import Resolver
+
+Located = ast.expr | ast.stmt | ast.keyword | ast.arg
+Definition = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+def blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:
+    """The lists of statements directly inside a compound statement."""
+    for name in ("body", "orelse", "finalbody"):
+        if block := getattr(node, name, None):
+            yield block
+    for clause in getattr(node, "handlers", None) or getattr(node, "cases", ()):
+        yield clause.body
+
+
+class SourceFile:
+    """A document with its tree."""
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.path = document.path
+        self.tree = document.parse()
+        # What the interpreter has read off statements, so that it walks each only once.
+        self.mentions: dict[ast.stmt, tuple[list[str], bool]] = {}
+        self.own_operands: dict[ast.stmt, ast.expr | None] = {}
+
+    def offset(self, line: int, column: int) -> int:
+        """Turn one of `ast`'s places, whose column counts bytes, into an offset in the code."""
+        start = self.document.line_starts[line - 1]
+        head = self.document.code[start : start + column]
+        if head.isascii():
+            return start + column
+        return start + len(head.encode()[:column].decode())
+
+    def line_at(self, offset: int) -> int:
+        return bisect_right(self.document.line_starts, offset)
+
+    @cached_property
+    def homes(self) -> dict[ast.stmt, tuple[ast.AST, list[ast.stmt]]]:
+        """For each statement, the node and the block that it stands in."""
+        homes: dict[ast.stmt, tuple[ast.AST, list[ast.stmt]]] = {}
+        todo: list[ast.AST] = [self.tree]
+        while todo:
+            parent = todo.pop()
+            for block in blocks(parent):
+                homes.update(dict.fromkeys(block, (parent, block)))
+                todo += block
+        return homes
+
+    def ancestors(self, statement: ast.stmt) -> Iterator[ast.stmt]:
+        """The compound statements around a statement, innermost first."""
+        while isinstance(parent := self.homes[statement][0], ast.stmt):
+            yield parent
+            statement = parent
+
+    def scope(self, statement: ast.stmt) -> Definition | ast.Module:
+        return next((s for s in self.ancestors(statement) if isinstance(s, Definition)), self.tree)
+
+    def statement_at(self, line: int, column: int = 10**6) -> ast.stmt | None:
+        """The innermost statement that covers a place."""
+        found: ast.stmt | None = None
+        parent: ast.AST = self.tree
+        while True:
+            for block in blocks(parent):
+                index = bisect_right(block, (line, column), key=lambda s: (s.lineno, s.col_offset))
+                if index and (block[index - 1].end_lineno or 0) >= line:
+                    found = block[index - 1]
+            if found is None or found is parent:
+                return found
+            parent = found
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """An expression or a statement of a file."""
+
+    file: SourceFile
+    node: Located
+
+    @property
+    def start(self) -> int:
+        return self.file.offset(self.node.lineno, self.node.col_offset)
+
+    @property
+    def end(self) -> int:
+        return self.file.offset(self.node.end_lineno or 1, self.node.end_col_offset or 0)
+
+    @property
+    def text(self) -> str:
+        return self.file.document.code[self.start : self.end]
+
+    @property
+    def order(self) -> tuple[Path, int, int]:
+        return self.file.path, self.node.lineno, self.node.col_offset
+
+    @property
+    def statement(self) -> Site:
+        if isinstance(self.node, ast.stmt):
+            return self
+        found = self.file.statement_at(self.node.lineno, self.node.col_offset)
+        return Site(self.file, found or self.node)
+
+    def at(self, node: Located) -> Site:
+        return Site(self.file, node)
+
+    def where(self, seen_from: Site) -> str:
+        """This place in words, for a message about `seen_from`."""
+        position = self.file.document.position(self.start)
+        words = f"line {position.line}"
+        if position.cell is not None:
+            words = f"cell {position.cell}, {words}"
+        return words if self.file is seen_from.file else f"{self.file.path.name}, {words}"
+
+
+class Project:
+    """Parses each file once, when it is first needed."""
+
+    def __init__(self, resolver: Resolver, unsaved: Mapping[Path, Document]) -> None:
+        self.resolver = resolver
+        self.unsaved = unsaved
+        self.files: dict[Path, SourceFile | None] = {}
+        self.errors: dict[Path, SourceError] = {}
+
+    def file(self, path: Path) -> SourceFile | None:
+        """The parsed file, or None with its cause in `errors`."""
+        if path not in self.files:
+            try:
+                self.files[path] = SourceFile(self.unsaved.get(path) or load(path))
+            except SourceError as error:
+                self.files[path], self.errors[path] = None, error
+        return self.files[path]
+
+    def edited(self, changed: Mapping[Path, SourceFile]) -> Project:
+        """The project as it would be with some files rewritten."""
+        project = Project(self.resolver, self.unsaved)
+        project.files = {**self.files, **changed}
+        return project
