@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from autodetach.edit.safety import Safety
 from autodetach.engine.results import Report, Rewrite
@@ -12,6 +13,9 @@ from autodetach.report.notices import warnings
 from autodetach.source.discovery import Discovery
 from autodetach.source.document import Document, SourceError, load
 from autodetach.source.settings import Settings
+
+if TYPE_CHECKING:
+    from autodetach.engine.component import Amend
 
 
 @dataclass(frozen=True)
@@ -35,13 +39,14 @@ def survey(
     unsaved: Mapping[Path, Document] | None = None,
     jobs: int | None = 1,
     progress: Callable[[int, int], None] | None = None,
+    amend: Amend | None = None,
 ) -> Survey:
     """Analyse the files that `discover` found. The other arguments are those of `analyse`."""
     from autodetach.engine.analysis import analyse
 
     report = Report()
     if found.targets:
-        report = analyse(found.targets, unsaved=unsaved, jobs=jobs, progress=progress)
+        report = analyse(found.targets, unsaved=unsaved, jobs=jobs, progress=progress, amend=amend)
     errors = [*found.errors, *report.errors, *_unparsable(found.named, report, unsaved or {})]
     report = replace(report, errors=errors)
     noticed = [*found.warnings, *warnings(report, found.targets, unsaved or {})]
