@@ -117,8 +117,8 @@ async function pointAtFinding(page) {
   const squiggle = page.locator(".squiggly-warning:visible").first();
   await squiggle.waitFor();
   const { x, y, height } = await squiggle.boundingBox();
-  await page.mouse.click(x + 30, y + height / 2);
-  await page.mouse.move(x + 40, y + height / 2, { steps: 5 });
+  await page.mouse.click(x + 12, y + height / 2);
+  await page.mouse.move(x + 20, y + height / 2, { steps: 5 });
   const hover = page.locator(".monaco-hover:visible", { hasText: "@@" });
   await hover.locator(".monaco-tokenized-source").waitFor();
   return hover.innerText();
@@ -140,7 +140,7 @@ async function fixesScripts(page) {
     await page.screenshot({ path: process.argv[2], animations: "disabled" });
   }
   await applyQuickFix(page, "(review)");
-  for (const name of ["train.py", "encoder.py"]) {
+  for (const name of ["train.py", "steps.py"]) {
     await until(name, () => read(`project/${name}`) === read(`expected/${name}`));
   }
   console.log("a quick-fix over two files gave the same text as fix --yes");

@@ -17,13 +17,18 @@ SOURCE = "autodetach"
 
 
 def diagnostic(result: Result, finding: Finding) -> types.Diagnostic:
+    """It leads to the finding's own labels, and to the findings that are repaired with it."""
+    labels = {label.span: label for label in finding.labels}
+    for other in result.survey.report.findings if finding.rewrite else ():
+        if other.rewrite is finding.rewrite and other is not finding:
+            labels.setdefault(other.span, Label(other.span, other.message))
     return types.Diagnostic(
         range=result.location(finding.span).range,
         message=visible(finding.message),
         severity=types.DiagnosticSeverity.Warning,
         code=finding.rule,
         source=SOURCE,
-        related_information=[_related(result, label) for label in finding.labels],
+        related_information=[_related(result, label) for label in labels.values()],
     )
 
 

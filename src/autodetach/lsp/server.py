@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import threading
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
@@ -17,6 +18,8 @@ from autodetach.lsp.hover import hover
 from autodetach.lsp.schedule import TYPING_PAUSE, Schedule
 from autodetach.source.discovery import SUFFIXES
 
+# The parser recurses as deeply as the source nests, and some systems give threads little stack.
+_STACK_BYTES = 32 * 2**20
 _WATCHED = (*(f"**/*{suffix}" for suffix in SUFFIXES), "**/pyproject.toml", "**/.gitignore")
 # Every cell is asked for, so that cells have the numbers that the command line gives them.
 _NOTEBOOKS = types.NotebookDocumentSyncOptions(
@@ -70,6 +73,7 @@ class Server(LanguageServer):
 
 def serve() -> bool:
     """Serve on stdio until the editor leaves. Returns whether it asked for a shutdown first."""
+    threading.stack_size(_STACK_BYTES)
     server = Server()
     gc.freeze()  # or each full collection, in the middle of an analysis, walks the protocol's types
     try:
