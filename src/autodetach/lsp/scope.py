@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from autodetach.lsp.buffers import Buffer, Workspace
@@ -55,8 +55,8 @@ class Index:
             self._read(path, buffers, resolver)
         self._saves, self._listings = workspace.saves, workspace.listings
 
-    def around(self, centres: Collection[Path], buffers: Mapping[Path, Buffer]) -> set[Path]:
-        """The `centres`, every way into them, and all of the folder that those import."""
+    def around(self, centres: Iterable[Path], buffers: Mapping[Path, Buffer]) -> set[Path]:
+        """Within the folder: the `centres`, every way into them, and all that those import."""
         resolver = Resolver(buffers)
 
         def ours(paths: Iterable[Path]) -> Iterable[Path]:
@@ -66,7 +66,7 @@ class Index:
                 if path in self._files or (path in buffers and path.is_relative_to(self._root))
             )
 
-        ways_in = _closure(centres, lambda path: ours(self._importers.get(path, ())))
+        ways_in = _closure(ours(centres), lambda path: ours(self._importers.get(path, ())))
         return _closure(ways_in, lambda path: ours(self._read(path, buffers, resolver)))
 
     def _listed(self, finder: SettingsFinder) -> set[Path]:

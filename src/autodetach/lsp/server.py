@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import sys
 import threading
 from collections.abc import Callable
 from importlib.metadata import version
@@ -77,7 +78,9 @@ def serve() -> bool:
     server = Server()
     gc.freeze()  # or each full collection, in the middle of an analysis, walks the protocol's types
     try:
-        server.start_io()
+        # pygls closes the stream that it is given.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+            server.start_io(stdout=output)
     finally:
         server.schedule.stop()
     return server.was_shut_down
