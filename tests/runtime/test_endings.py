@@ -50,6 +50,7 @@ def test_another_failure_is_shown_with_its_line_and_as_plain_text():
     result = trace("print('loading \\x1b[2J')\nopen('data.csv')\n")
     assert result.status == 2
     assert "the program failed at train.py:2 after 0 steps: FileNotFoundError" in result.err
+    assert "probe" not in result.err
     assert "| loading \\x1b[2J" in result.err
 
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 Words = Annotated[
     list[str],
     typer.Argument(
-        metavar="-- python SCRIPT [ARGS]...", help="The command; `python -m MODULE` works too."
+        metavar="COMMAND", help="After `--`: python SCRIPT ARGS, or python -m MODULE ARGS."
     ),
 ]
 Fix = Annotated[bool, typer.Option("--fix", help="Go on to apply the rewrites, as `fix` does.")]

@@ -11,13 +11,14 @@ from autodetach.flow.facts import CarriedState, Facts, GrowingTotal, RetainedGra
 from autodetach.runtime import repairs
 from autodetach.runtime.old_graphs import add_old_graph
 from autodetach.runtime.probe.records import Run
-from autodetach.runtime.sites import Sites, place_of
+from autodetach.runtime.sites import Sites, callee, place_of
 from autodetach.source.program import Project, Site
 
 
 def amend(project: Project, facts: Facts, run: Run, targets: Collection[Path]) -> Facts:
     """`facts`, changed in place. A static fact that a run confirms stays, for its better cuts."""
     sites = Sites(project, targets)
+    _crashes(facts, run)
     _loads(facts, run, sites)
     for old in run.old_graphs:
         add_old_graph(facts, old, sites)
@@ -25,6 +26,25 @@ def amend(project: Project, facts: Facts, run: Run, targets: Collection[Path]) -
     _growths(facts, run, sites)
     _clips(facts, run, sites)
     return facts
+
+
+def _crashes(facts: Facts, run: Run) -> None:
+    """Drop state that was to crash a loop which then went round, in a run to the program's end."""
+    if run.ending != "finished" or run.old_graphs:
+        return
+
+    def is_refuted(fact: CarriedState) -> bool:
+        if not (fact.failure and fact.loop) or fact.failure.kind == "retained":
+            return False
+        ran = all(_ran(site, run) for site in (fact.site, fact.failure.backward))
+        return ran and place_of(fact.loop) in run.repeated
+
+    facts.carried = [fact for fact in facts.carried if not is_refuted(fact)]
+
+
+def _ran(site: Site, run: Run) -> bool:
+    path, line = place_of(site)
+    return line in run.lines.get(path, ())
 
 
 def _loads(facts: Facts, run: Run, sites: Sites) -> None:
@@ -35,11 +55,7 @@ def _loads(facts: Facts, run: Run, sites: Sites) -> None:
 
 def _flags(facts: Facts, run: Run, sites: Sites) -> None:
     # A pass that has not run yet, such as one on every hundredth step, may need a flag.
-    reached = {place for stack in run.backwards for place in stack}
-    complete = all(
-        place_of(call).line in run.lines.get(str(call.file.path), ()) or place_of(call) in reached
-        for call in sites.passes()
-    )
+    complete = all(_ran(call, run) for call in sites.passes())
     calls: dict[Site, list[tuple[str, int]]] = {}
     for flag in run.flags:
         if call := sites.backward(flag.stack):
@@ -48,9 +64,9 @@ def _flags(facts: Facts, run: Run, sites: Sites) -> None:
         uses, times = {use for use, _ in seen}, sum(passes for _, passes in seen)
         known = next((fact for fact in facts.retained if fact.site == call), None)
         others = [fact for fact in facts.retained if fact is not known]
-        if "needed" in uses:
+        if uses != {"none"}:  # one that hides a fault is stripped with its repair, or not at all
             facts.retained = others
-        elif uses == {"none"} and (run.ending == "finished" or (complete and times > 1)):
+        elif run.ending == "finished" or (complete and times > 1):
             literal = known.flag if known else _literal_flag(call) if complete else None
             if literal:
                 facts.retained = [*others, RetainedGraph(call, literal)]
@@ -62,7 +78,12 @@ def _literal_flag(call: Site) -> Site | None:
     for keyword in call.node.keywords:
         if keyword.arg == "retain_graph" and getattr(keyword.value, "value", None) is True:
             return call.at(keyword)
-    return None
+    # It was given by position, and `create_graph` was not true, or this would be no flag.
+    literals = [
+        arg for arg in call.node.args if isinstance(arg, ast.Constant) and arg.value is True
+    ]
+    direct = len(literals) == 1 and literals[0] in call.node.args[1:4]
+    return call.at(literals[0]) if direct and callee(call.node) in ("backward", "grad") else None
 
 
 def _growths(facts: Facts, run: Run, sites: Sites) -> None:
@@ -80,7 +101,7 @@ def _growths(facts: Facts, run: Run, sites: Sites) -> None:
             if place_of(total.site) in places:
                 facts.totals[number] = replace(total, escapes=False)
         known = [fact.site for fact in facts.totals] + [fact.site for fact in facts.carried]
-        if any(other.statement == site for other in known):
+        if any(other.statement == site or place_of(other) in holder.made[1:] for other in known):
             continue
         if any(name in map(repairs.last_name, fact.names) for fact in facts.carried):
             continue

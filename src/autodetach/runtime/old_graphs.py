@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Literal
 
 from autodetach.flow.facts import (
     CarriedState,
@@ -80,11 +81,15 @@ def _add_state(
         if holder not in unreset:
             by_site.setdefault(repairs.setter(sites, holder) or failure.made, []).append(holder)
     loop = sites.statement((old.loop,)) if old.loop else None
+    start = sites.statement(old.learned_start)
     for site, group in by_site.items():
         # Cutting a sum that is backpropagated is only one of the ways to repair it.
         cuts = () if group[0].is_loss else tuple(repairs.state_cuts(sites, old, group))
         names = tuple(holder.name for holder in group)
-        facts.carried.append(CarriedState(site, names, failure, cuts, loop))
+        is_buffer = not cuts and group[0].backpropagated and group[0].form.kind == "list"
+        facts.carried.append(
+            CarriedState(site, names, failure, cuts, loop, learned_start=start, buffer=is_buffer)
+        )
 
 
 def _is_reset(holder: Holder, sites: Sites) -> bool:
@@ -97,7 +102,8 @@ def _is_reset(holder: Holder, sites: Sites) -> bool:
 
 
 def _add_shared(facts: Facts, old: OldGraph, failure: Failure, sites: Sites) -> None:
-    if (load := old.load) and load.form and (call := sites.call(load.stack, "load")):
+    load = old.load
+    if load and load.direct and load.form and (call := sites.call(load.stack, "load")):
         cut: Cut = (Operand(call, repairs.shape(load.form)),)
         facts.loaded.append(LoadedData(call, load.pickled, load.file_name, failure, cut))
         return
@@ -106,7 +112,10 @@ def _add_shared(facts: Facts, old: OldGraph, failure: Failure, sites: Sites) -> 
     for holder in old.holders:
         site = repairs.setter(sites, holder) or failure.made
         if old.trained or not (cut := repairs.value_cut(site, holder)):
-            facts.shared.append(SharedGraph(site, holder.name, failure, "learning"))
+            # A retained graph whose weights were not stepped is a fault only if they ignored it.
+            ignored = not old.trained or (old.kind == "retained" and not old.step)
+            reason: Literal["untrained", "learning"] = "untrained" if ignored else "learning"
+            facts.shared.append(SharedGraph(site, holder.name, failure, reason))
         else:
             facts.shared.append(
                 SharedGraph(

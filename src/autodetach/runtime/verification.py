@@ -127,6 +127,8 @@ class _Trials:
         if ran(failing) or len(self.kept) < 2 or (unchanged and not before.steps):
             return
         for suspect in self.kept:
+            if not any(str(path) in failing.lines for path in suspect.splices):
+                continue
             others = [rewrite for rewrite in self.kept if rewrite is not suspect]
             if ran(self.run(others)) and not harm(before, self.run(others)):
                 self.rejected[suspect] = f"the program {failure(failing)}"

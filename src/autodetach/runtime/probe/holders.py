@@ -9,7 +9,7 @@ from types import FrameType, FunctionType
 import torch
 
 from . import names
-from .graph import Graph, Node
+from .graph import Graph, Node, leaves
 from .records import Form, Holder, Layer
 from .tracer import Call, Moment, Tracer, stack, traced
 
@@ -69,7 +69,8 @@ class Holders:
             for variables in (frame.f_locals, frame.f_globals):
                 if not call.now or (variables is frame.f_globals and id(variables) in seen):
                     continue
-                seen.add(id(variables))
+                if variables is frame.f_globals:
+                    seen.add(id(variables))
                 for path, owner, value in names.walk(list(variables.items()), seen):
                     tips = frozenset(filter(None, map(self.graph.tip, names.tensors(value))))
                     if not tips:
@@ -85,6 +86,7 @@ class Holders:
 
     def record(self, held: Held, reused: Moment | None = None) -> Holder:
         made = held.written or self.tracer.maker(max(tip.number for tip in held.tips))
+        passes = {earlier for tip in held.tips for earlier in tip.passes}
         return Holder(
             held.path.name,
             held.path.code,
@@ -93,7 +95,7 @@ class Holders:
             stack(made),
             stack(reused),
             held.layer,
-            backpropagated=any(tip.passes for tip in held.tips),
+            backpropagated=any(not leaf.used.isdisjoint(passes) for leaf in leaves(held.tips)),
             is_loss=any(tip.is_loss for tip in held.tips),
             differentiated=any(tip.differentiated for tip in held.tips),
         )

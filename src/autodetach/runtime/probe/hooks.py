@@ -7,6 +7,7 @@ import inspect
 import math
 import os
 import pickle
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -147,9 +148,10 @@ class _Hooks:
         source = args[0] if args else kwargs.get("f", kwargs.get("file"))
         path = source if isinstance(source, (str, os.PathLike)) else getattr(source, "name", None)
         name = os.path.basename(path) if isinstance(path, (str, os.PathLike)) else None
+        direct = sys._getframe(2).f_trace is not None
         if self.observer:
             with self._observing():
-                self.observer.load(value, "pickle" in original.__module__, name)
+                self.observer.load(value, direct, "pickle" in original.__module__, name)
         return value
 
     def _step(self, owner: object, parameters: list[torch.Tensor], fed: set[int]) -> None:

@@ -47,7 +47,6 @@ class Observer:
         """Call before a pass. Returns it with the nodes that it is to run, for `backward_done`."""
         self.tracer.move(now := self.tracer.now)
         self.tracer.may_sleep = False
-        self.record.backwards.add(stack(now))
         number, made = len(self.passes), self.tracer.made
         current = Pass(number, now, made, self.record.steps, retains, creates, accumulates)
         self.passes.append(current)
@@ -107,14 +106,16 @@ class Observer:
         if self.tracer.now:
             self.clips.clipped(self.tracer.now, parameters)
 
-    def load(self, value: object, pickled: bool, file_name: str | None) -> None:
+    def load(self, value: object, direct: bool, pickled: bool, file_name: str | None) -> None:
         found = [
             tensor
-            for tensor in names.tensors(value)
+            for _, _, part in names.walk([("value", value)], set())
+            for tensor in names.tensors(part)
             if tensor.requires_grad and not isinstance(tensor, torch.nn.Parameter)
         ]
         place = stack(self.tracer.now)
-        load = Load(place, pickled, file_name, names.form(value) if found else None)
+        direct = direct and any(tensor.requires_grad for tensor in names.tensors(value))
+        load = Load(place, direct, pickled, file_name, names.form(value) if found else None)
         leaves = [self.graph.leaf(tensor) for tensor in found]
         for leaf in leaves:
             leaf.load = load
@@ -144,6 +145,8 @@ class Observer:
             return
         now, last = self.tracer.now, self.passes[-1] if self.passes else None
         trains = last and last.moment and not last.creates and ended in last.moment.laps
+        if trains and ended.number:
+            self.record.repeated.add(lap.loop)
         if not trains:
             # A loop inside `forward` is part of one graph.
             in_forward = now and now.in_forward

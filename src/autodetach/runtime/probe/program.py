@@ -60,7 +60,10 @@ class Program:
             sys.settrace(None)
             if not isinstance(error, SystemExit) or error.code:
                 self._note(error)
-            raise
+            if isinstance(error, SystemExit):
+                raise
+            _print_traceback(error)
+            raise SystemExit(1) from None
         finally:
             sys.settrace(None)
             self._write()
@@ -175,6 +178,14 @@ class Program:
                 self.break_off()
             if seeded:
                 module.manual_seed(_SEED)
+
+
+def _print_traceback(error: BaseException) -> None:
+    """As Python would print it, from the user's first frame on."""
+    start = error.__traceback__
+    while start and identify(start.tb_frame.f_code.co_filename)[1] is Owner.SYSTEM:
+        start = start.tb_next
+    sys.excepthook(type(error), error.with_traceback(start), start)
 
 
 def _places(frames: Iterable[tuple[FrameType, int]]) -> Stack:

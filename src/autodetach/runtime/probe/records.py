@@ -60,7 +60,7 @@ class Holder:
     made: Stack
     reused: Stack = ()
     layer: Layer | None = None
-    backpropagated: bool = False  # an earlier pass went through its own tensors
+    backpropagated: bool = False  # weights have learned from a pass through its tensors
     is_loss: bool = False  # a pass started from it
     differentiated: bool = False  # `autograd.grad` took it as an input
 
@@ -70,6 +70,7 @@ class Load:
     """A call of `torch.load` or `pickle.load`."""
 
     stack: Stack
+    direct: bool  # the statement itself gets the tensors, not through a package or an object
     pickled: bool
     file_name: str | None
     form: Form | None  # None: nothing in it requires grad
@@ -91,6 +92,7 @@ class OldGraph:
     loop: Place | None
     in_library_loop: bool  # both passes are within one execution of a statement, as in `fit()`
     trained: bool  # an optimizer has weights behind it
+    learned_start: Stack  # the use of weights that only the old graph reaches
     load: Load | None
 
 
@@ -144,7 +146,7 @@ class Run:
     steps: int = 0
     lines: dict[str, set[int]] = field(default_factory=dict)  # the statements that ran
     # For trace:
-    backwards: set[Stack] = field(default_factory=set)
+    repeated: set[Place] = field(default_factory=set)  # loops with a pass in a second lap
     old_graphs: list[OldGraph] = field(default_factory=list)
     growths: list[Growth] = field(default_factory=list)
     backpropagated: set[Place] = field(default_factory=set)  # they fill holders that a pass used

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from .graph import Leaf, Node, Pass, Update, above, leaves
+from .graph import Leaf, Node, Pass, Update, above, below, leaves
 from .holders import Held, Holders, Snapshot
 from .records import Flag, Holder, OldGraph, Stack
 from .tracer import Lap, Moment, parting, stack, users
@@ -114,6 +114,7 @@ class Reuses:
         found, carried = self._holders(current, nodes, above(nodes, old), newest, earlier, laps)
         outdated = [update for node, update in _outdated(nodes).items() if node in old]
         behind = leaves(old)
+        start = _learned_start(nodes, earlier, laps[1].start if laps else newest.number + 1)
         record = OldGraph(
             kind,
             backward=key[0],
@@ -126,6 +127,7 @@ class Reuses:
             loop=laps[0].loop if laps else None,
             in_library_loop=bool(earlier and users(earlier.moment) is users(current.moment)),
             trained=False,
+            learned_start=stack(self.tracer.maker(start.number)) if start else (),
             load=next((leaf.load for leaf in behind if leaf.load and not leaf.optimised), None),
         )
         self._found[key] = _Reuse(record, earlier, behind, bool(outdated))
@@ -154,8 +156,13 @@ class Reuses:
             return (), True
         start = earlier.made if earlier else newest.number + 1
         reached = {node for node in tainted if earlier in node.passes}
-        for old in (reached, {node for node in tainted if node.number < start}):
-            if found := self._named([*before.holders, *now.holders], _edges(nodes, old)):
+        # A loop's own variable only hands on pieces of what the loop runs over.
+        holders = [held for held in (*before.holders, *now.holders) if not _is_loop_variable(held)]
+        older = {node for node in tainted if node.number < start}
+        named = {tip for held in holders for tip in held.tips} & older
+        behind = older.intersection(below(named))
+        for old in (reached, older, behind):
+            if found := self._named(holders, _edges(nodes, old)):
                 # With no loop to go by: an attribute that has taken a newer graph is state.
                 latest = {held.path.name: held.tips for held in now.holders}
                 renewed = [
@@ -199,6 +206,16 @@ def _outdated(nodes: list[Node]) -> dict[Node, Update]:
     return {node: step for node, step in latest.items() if node.saves and node.number < step.made}
 
 
+def _learned_start(nodes: list[Node], earlier: Pass | None, start: int) -> Node | None:
+    """An old node that uses weights which the earlier pass trained, and no newer node uses."""
+    fresh = {parent for node in nodes if node.number >= start for parent in node.parents}
+    for node in nodes:
+        for parent in node.parents:
+            if parent.leaf and parent not in fresh and earlier in parent.leaf.used:
+                return node
+    return None
+
+
 def _edges(nodes: list[Node], old: set[Node]) -> dict[Node, Node | None]:
     """The old nodes that a new one uses, each with its first user. The root has none."""
     edges: dict[Node, Node | None] = {nodes[-1]: None} if nodes[-1] in old else {}
@@ -212,6 +229,11 @@ def _survives(held: Held, lap: Lap) -> bool:
     in_frame = any(own.origin is lap.origin for own in held.call.laps)
     bound = any(held.path.last in statement.binds for statement in lap.trail)
     return not (held.is_variable and in_frame and bound) or lap.reads_first(held.path.last)
+
+
+def _is_loop_variable(held: Held) -> bool:
+    statement = held.written.statement if held.written and held.is_variable else None
+    return bool(statement and statement.place in statement.loops and not statement.one_line_loop)
 
 
 def _renewed(held: Held, latest: dict[str, frozenset[Node]]) -> bool:
