@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from command_line import run_at_terminal, save
-from git_repositories import checkout, contents, git, migrate, remote
+from git_repositories import checkout, commit, contents, git, migrate, remote
 from saved_files import LEAK, MENDED, SCRIPT_LAYOUTS, jupyter
 
 
@@ -59,11 +59,28 @@ def test_links_in_a_commit_are_followed_only_within_it():
     assert outside.read_text() == LEAK
 
 
+def test_a_commit_with_long_hashes_a_submodule_and_a_file_past_the_limit():
+    git(".", "init", "--object-format=sha256", "a")
+    commit("a", {"large.py": "#" * 10_000_001, "sub/train.py": LEAK})
+    git("a", "update-index", "--add", "--cacheinfo", f"160000,{'1' * 64},module.py")
+    git("a", "commit", "--message", "Add a submodule")
+    _, entries = migrate("a", "--branch", "fix")
+    assert entries["a"]["errors"] == ["large.py: larger than the limit of 10 MB for a Python file"]
+    assert git("a", "diff", "--name-only", "HEAD", "fix") == "sub/train.py\n"
+
+
 def test_the_output_may_lie_in_a_repository_of_the_run():
     bare = remote("remotes/a", {"train.py": LEAK}).as_uri()
     save("train.py", LEAK)
     _, entries = migrate(bare, ".", "--exclude", "remotes")
     assert [entry["files"] for entry in entries.values()] == [1, 1]
+
+
+def test_a_repository_without_python_files_gets_a_warning():
+    save("a/train.cpp", "")
+    result, entries = migrate("a")
+    assert (result.status, entries["a"]["status"]) == (0, "clean")
+    assert "warning: a: no Python files" in result.err
 
 
 def test_a_terminal_gets_a_bar_and_the_failures():

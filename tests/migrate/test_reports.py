@@ -92,6 +92,7 @@ def test_people_get_the_diffs_and_what_needs_them_most_urgent_first(entries, nam
     assert "+++ b/a.ipynb:cell 2" in text
     assert "no such folder" in text
     assert "stale.py:7:5 stale-graph" in text
+    assert "stale.py:6:5: " in text
     order = [text.index(name) for name in ("gone", "stuck", "mixed", "books")]
     assert order == sorted(order)
 
@@ -106,7 +107,7 @@ def test_the_page_links_only_to_files_beside_it(entries):
 def test_a_description_says_what_is_changed_and_what_is_not(entries):
     changed, left = read(entries["mixed"]["pull_request"]).text.split("Not in this change")
     assert re.findall(r"(\w+)\.py:\d", changed) == ["clip", "leak"]
-    assert re.findall(r"(\w+)\.py:\d", left) == ["stale"]
+    assert set(re.findall(r"(\w+)\.py:\d", left)) == {"stale"}
     assert entries["mixed"]["title"].startswith("Repair 2 ")
     assert entries["stuck"]["pull_request"] is None
 

@@ -16,7 +16,7 @@ _NOBODY = {"NAME": "autodetach", "EMAIL": "autodetach@localhost"}
 @dataclass(frozen=True)
 class NewFile:
     path: str  # from the top of the repository
-    mode: str
+    mode: int
     data: bytes
 
 
@@ -74,7 +74,7 @@ def _tree(git: Git, base: str, files: Iterable[NewFile], index: str) -> str:
     entries = []
     for file in files:
         blob = git.line("hash-object", "-w", "--no-filters", "--stdin", given=file.data)
-        entries.append(os.fsencode(f"{file.mode} {blob}\t{file.path}\0"))
+        entries.append(os.fsencode(f"{file.mode:o} {blob}\t{file.path}\0"))
     git.run("read-tree", base, GIT_INDEX_FILE=index)
     git.run("update-index", "-z", "--index-info", given=b"".join(entries), GIT_INDEX_FILE=index)
     return git.line("write-tree", GIT_INDEX_FILE=index)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
@@ -16,6 +17,7 @@ from autodetach.report.text import in_order
 from autodetach.source.text import Position, SourceError
 
 _LONGEST_EXCERPT = 200
+_LONGEST_OUTLINE = 80
 
 
 class State(StrEnum):
@@ -38,6 +40,7 @@ class FindingEntry:
     rule: str
     message: str
     excerpt: str
+    labels: list[str]  # the other places that take part, each as `place: text`
     advice: str | None
     rewrite: int | None  # an index into the entry's rewrites
 
@@ -143,10 +146,11 @@ class Entry:
     def outline(self) -> str:
         """The cause of a failure, or the entry's numbers in words."""
         if self.cause:
-            return self.cause
+            return textwrap.shorten(self.cause, _LONGEST_OUTLINE, placeholder=" ...")
         parts = [counted(self.files, "file"), counted(len(self.findings), "finding")]
         parts += [counted(self.included, "rewrite")] if self.included else []
         parts += [f"{self.open_points} for a person"] if self.open_points else []
+        parts += [counted(len(self.warnings), "warning")] if self.warnings else []
         return ", ".join(parts)
 
 
@@ -188,6 +192,11 @@ def _finding(
         finding.rule,
         finding.message,
         report.documents[path].line(start).strip()[:_LONGEST_EXCERPT],
+        [
+            f"{place(label.span.path, label.span.start, root)}: {label.text}"
+            for label in finding.labels
+            if label.span != finding.span
+        ],
         finding.advice or None,
         numbers[finding.rewrite] if finding.rewrite else None,
     )

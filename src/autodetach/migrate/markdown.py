@@ -50,8 +50,9 @@ def open_points(entry: Entry) -> Iterator[str]:
     for finding in entry.unrepaired:
         yield _finding(finding)
         yield _fenced(visible(finding.excerpt), "python")
+        yield from (f"At {prose(label)}" for label in finding.labels)
         if finding.advice:
-            yield f"Ways out: {prose(' '.join(finding.advice.splitlines()))}"
+            yield f"Ways out: {prose('; '.join(finding.advice.splitlines()))}"
     yield from rewrites(entry, included=False, diffs=True)
 
 

@@ -95,7 +95,9 @@ def _open_points(entry: Entry) -> Iterator[str]:
     for finding in entry.unrepaired:
         yield f"<article><h4>No rewrite</h4>{_finding(finding)}"
         yield f"<pre><span>{_text(finding.excerpt)}</span></pre>"
-        yield from (f"<p>{_prose(line)}</p>" for line in (finding.advice or "").splitlines())
+        yield from (f'<p class="quiet">{_prose(label)}</p>' for label in finding.labels)
+        if finding.advice:
+            yield f"<p>Ways out: {_prose('; '.join(finding.advice.splitlines()))}</p>"
         yield "</article>\n"
     yield from _rewrites(entry, included=False)
 

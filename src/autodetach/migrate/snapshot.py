@@ -1,76 +1,108 @@
-"""The files of a commit that an analysis reads, written to a folder exactly as git stores them."""
+"""The files of HEAD that an analysis reads, written to a folder exactly as git stores them."""
 
 from __future__ import annotations
 
 import os
+import re
+import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from autodetach.migrate.git import Failure, Git
 from autodetach.source.discovery import ENVIRONMENT_MARKS, SUFFIXES
-from autodetach.source.limits import size_limit
+from autodetach.source.limits import MEGABYTE, size_limit
 
-_LINK = "120000"
+_FOLDER, _LINK, _SUBMODULE = 0o040000, 0o120000, 0o160000
 _SETTINGS = frozenset({"pyproject.toml", ".gitignore"})
 
 
 @dataclass(frozen=True)
-class _Blob:
-    path: PurePosixPath
-    mode: str
-    name: str
-    size: int
+class Snapshot:
+    commit: str
+    modes: dict[Path, int]  # git's, of each file
 
 
-def export(git: Git, commit: str, folder: Path) -> dict[Path, str]:
-    """Fill the new `folder`, and return the git mode of each file. Raises Failure."""
+def export(git: Git, folder: Path) -> Snapshot:
+    """Fill the new `folder`. Raises Failure."""
     (folder / ".git").mkdir(parents=True)  # where imports and ignore files stop being looked for
-    modes: dict[Path, str] = {}
+    modes: dict[Path, int] = {}
     links: dict[Path, str] = {}
-    blobs = list(_blobs(git, commit))
-    with git.start("cat-file", "--batch") as reader:
-        assert reader.stdin and reader.stdout and reader.stderr
-        for blob in blobs:
-            path = folder / blob.path
+    with git.start("cat-file", "--batch") as process:
+        objects = _Objects(git, process)
+        empty = "HEAD names no commit: the repository is empty, or that branch is gone"
+        commit, size = objects.ask("HEAD^{commit}", empty)
+        objects.read(size)
+        for path, mode, blob in _files(objects, commit, folder):
+            _, size = objects.ask(blob, f"the repository lacks {path.relative_to(folder)}")
             path.parent.mkdir(parents=True, exist_ok=True)
-            if blob.size > size_limit(path):
-                with path.open("xb") as file:
-                    file.truncate(blob.size)  # it is refused by its size alone
+            if mode == _LINK:
+                links[path] = os.fsdecode(objects.read(size))
                 continue
-            reader.stdin.write(f"{blob.name}\n".encode())
-            reader.stdin.flush()
-            if reader.stdout.readline().split()[1:2] != [b"blob"]:
-                raise Failure(git.cause("cat-file", reader.communicate()[1]))
-            data = reader.stdout.read(blob.size + 1)[:-1]
-            if blob.mode == _LINK:
-                links[path] = os.fsdecode(data)
-            else:
-                with path.open("xb") as file:
-                    file.write(data)
-                modes[path] = blob.mode
+            with path.open("xb") as file:
+                if size > size_limit(path):
+                    objects.skip(size)
+                    file.truncate(size)  # it will be refused by its size alone
+                else:
+                    file.write(objects.read(size))
+            modes[path] = mode
     _link(links, folder)
-    return modes
+    return Snapshot(commit, modes)
 
 
-def _blobs(git: Git, commit: str) -> Iterator[_Blob]:
-    for record in git.run("ls-tree", "-r", "-z", "--long", "--full-tree", commit).split(b"\0")[:-1]:
-        details, _, name = os.fsdecode(record).partition("\t")
-        mode, kind, blob, size = details.split()
-        path = PurePosixPath(name)
-        wanted = (
-            name.endswith(SUFFIXES)
-            or path.name in _SETTINGS
-            or mode == _LINK
-            or not ENVIRONMENT_MARKS.isdisjoint(path.parts)
-        )
-        if kind != "blob" or not wanted:
-            continue
-        if path.is_absolute() or {"..", ".git"}.intersection(name.lower().split("/")):
-            raise Failure(f"HEAD holds a path that git would not check out: {name}")
-        if not size.isdigit():
-            raise Failure(f"the repository is damaged: it lacks the contents of {name}")
-        yield _Blob(path, mode, blob, int(size))
+class _Objects:
+    """Every object comes through one git: for a small repository, starting git is the cost."""
+
+    def __init__(self, git: Git, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdin and process.stdout and process.stderr
+        self.git, self.out = git, process.stdout
+        self.questions, self.errors = process.stdin.fileno(), process.stderr
+
+    def ask(self, revision: str, if_missing: str) -> tuple[str, int]:
+        """The object's name and size. Its contents must be read or skipped next."""
+        with suppress(BrokenPipeError):
+            os.write(self.questions, f"{revision}\n".encode())
+        match self.out.readline().split():
+            case [name, _, size]:
+                return name.decode(), int(size)
+            case []:
+                raise Failure(self.git.cause("cat-file", self.errors.read()))
+        raise Failure(if_missing)
+
+    def read(self, size: int) -> bytes:
+        data = self.out.read(size)
+        if not self.out.read(1):
+            raise Failure(self.git.cause("cat-file", self.errors.read()))
+        return data
+
+    def skip(self, size: int) -> None:
+        for _ in range(size // MEGABYTE):
+            self.out.read(MEGABYTE)
+        self.read(size % MEGABYTE)
+
+
+def _files(objects: _Objects, commit: str, top: Path) -> Iterator[tuple[Path, int, str]]:
+    """Where each file that matters goes, with its mode and its object."""
+    entry = re.compile(rb"([0-7]+) ([^\0]*)\0(.{%d})" % (len(commit) // 2), re.DOTALL)
+    pending = [(top, f"{commit}^{{tree}}")]
+    while pending:
+        folder, tree = pending.pop()
+        _, size = objects.ask(tree, f"the repository lacks the folder {folder.relative_to(top)}")
+        for octal, spelled, digest in entry.findall(objects.read(size)):
+            mode, name = int(octal, 8), os.fsdecode(spelled)
+            if "/" in name or name.lower() in ("", ".", "..", ".git"):
+                raise Failure(f"HEAD holds a name that git would not check out: {name}")
+            if name in ENVIRONMENT_MARKS:
+                (folder / name).mkdir(parents=True)  # only its presence counts
+            elif mode == _FOLDER:
+                pending.append((folder / name, digest.hex()))
+            elif mode == _LINK or (mode != _SUBMODULE and _is_read(name)):
+                yield folder / name, mode, digest.hex()
+
+
+def _is_read(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES) or name in _SETTINGS
 
 
 def _link(links: dict[Path, str], folder: Path) -> None:

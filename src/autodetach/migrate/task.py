@@ -25,6 +25,7 @@ from autodetach.source.text import reason
 from autodetach.source.writing import Change
 from autodetach.survey import survey
 
+_NO_FILES = "no Python files or notebooks were found"
 _NO_BRANCH = "no branch was made, because this folder is not the top of a git repository"
 
 
@@ -110,11 +111,9 @@ class Task:
             kept = self._clone.exists()
             git = clones.update(url, self._clone) if kept else clones.clone(url, new_clone)
         self.tell("reading HEAD")
-        if not (base := git.commit("HEAD")):
-            raise Failure("HEAD names no commit: the repository is empty, or that branch is gone")
-        self.contents, self.entry = base, replace(self.entry, base=base)
         self.root = scratch / "files"
-        modes = snapshot.export(git, base, self.root)
+        head = snapshot.export(git, self.root)
+        self.contents, self.entry = head.commit, replace(self.entry, base=head.commit)
         changes = self._analyse(self._discover())
         if not (changes and self.plan.branch):
             return
@@ -124,11 +123,12 @@ class Task:
         if self.repository.kind is Kind.REMOTE:
             self.entry = replace(self.entry, clone=self.output.clone(self.repository))
         files = [
-            branches.NewFile(relative(c.path, self.root), modes[c.path], c.new) for c in changes
+            branches.NewFile(relative(c.path, self.root), head.modes[c.path], c.new)
+            for c in changes
         ]
         self.tell("committing")
         message = proposal.commit_message(self.entry)
-        made = branches.commit(git, self.plan.branch, base, files, message, scratch)
+        made = branches.commit(git, self.plan.branch, head.commit, files, message, scratch)
         self.entry = replace(
             self.entry, status=State.COMMITTED, branch=self.plan.branch, commit=made
         )
@@ -168,7 +168,7 @@ class Task:
             status=State.MANUAL if report.findings or report.errors else State.CLEAN,
             files=len(found.targets),
             errors=problems(report.errors, self.root),
-            warnings=problems(result.warnings, self.root),
+            warnings=problems(result.warnings, self.root) + (() if found.targets else (_NO_FILES,)),
         )
         if changes:
             patch, text = self.output.patch(entry.name), self.output.pull_request(entry.name)
