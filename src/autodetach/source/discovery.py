@@ -164,7 +164,7 @@ class _Walk:
 
 
 def _is_source(name: str) -> bool:
-    return name.endswith(SUFFIXES) and not name.startswith("._")  # macOS's resource forks
+    return name.lower().endswith(SUFFIXES) and not name.startswith("._")  # macOS's resource forks
 
 
 def _exclusions(folder: Path, patterns: Iterable[str]) -> Patterns:

@@ -95,6 +95,7 @@ def known_rules(names: Iterable[str], rules: Collection[str]) -> frozenset[str]:
 def unknown(kind: str, word: str, choices: Collection[str]) -> str:
     """Says that `word` is none of `choices`, and which was probably meant."""
     close = get_close_matches(word.lower(), choices, n=1)
+    close = close or [choice for choice in choices if word.lower() in choice.split("-")]
     hint = f"did you mean `{close[0]}`?" if close else f"choose from {', '.join(choices)}"
     return f"unknown {kind} `{word}`; {hint}"
 
