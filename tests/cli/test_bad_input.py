@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,11 @@ import pytest
 from command_line import PROGRAM, run, run_at_terminal, save
 from saved_files import LEAK, MENDED, jupyter
 
+BUILT = """\
+import torch
+model = torch.nn.Linear(1, 1)
+optimizer = torch.optim.SGD(model.parameters())
+"""
 BAD = {
     "python-2": ("bad.py", b"print 'hello'\n", "Python 2"),
     "undecodable": ("bad.py", b"name = 'caf\xe9'\n", "byte 0xe9 is not valid utf-8"),
@@ -106,3 +112,52 @@ def test_sarif_of_a_real_run_fits_the_schema():
     schema = Path(__file__).parents[1] / "report/sarif-schema-2.1.0.json"
     jsonschema.validate(log, json.loads(schema.read_text("utf-8")))
     assert [len(result["fixes"]) for result in log["runs"][0]["results"]] == [1, 1]
+
+
+def test_an_internal_error_names_its_file_and_spares_the_rest(monkeypatch):
+    def propose(facts, settings):
+        if any(fact.site.file.path.name == "bad.py" for fact in facts.clips):
+            raise KeyError("planted")
+        return ()
+
+    monkeypatch.setattr("autodetach.codemods.clip_order.propose", propose)
+    clip = "    torch.nn.utils.clip_grad_norm_(model.parameters(), 1)\n"
+    program = f"{BUILT}{LEAK}".replace("print(total)\n", clip)
+    bad, good = save("bad.py", program), save("good.py", LEAK)
+    result = run("fix", "--yes", "--jobs", "1")
+    assert (result.status, bad.read_text(), good.read_text()) == (2, program, MENDED)
+    assert "error: bad.py: internal error" in result.err
+
+
+@pytest.mark.parametrize("locked", ["steps.py", "train.py"])
+def test_a_rewrite_over_two_files_is_written_whole_or_not_at_all(locked):
+    files = {
+        "steps.py": "def update(loss, optimizer):\n"
+        "    optimizer.zero_grad()\n"
+        "    loss.backward(retain_graph=True)\n"
+        "    optimizer.step()\n",
+        "train.py": f"from steps import update\n{BUILT}total = 0\n"
+        "for x in torch.rand(3, 1):\n"
+        "    total = total + model(x).sum()\n"
+        "    update(total, optimizer)\n",
+    }
+    paths = [save(name, text) for name, text in files.items()]
+    Path(locked).chmod(0o444)
+    assert run("fix", "--yes").status == 2
+    assert [path.read_text() for path in paths] == list(files.values())
+    Path(locked).chmod(0o644)
+    assert "Applied 1 rewrite to 2 files" in run("fix", "--yes").err
+
+
+def test_ctrl_c_at_the_prompt_writes_nothing():
+    paths = [save(name, LEAK) for name in ("a.py", "b.py")]
+    ours, theirs = os.openpty()
+    with subprocess.Popen([*PROGRAM, "fix"], stdin=theirs, stdout=theirs, stderr=theirs) as process:
+        os.close(theirs)
+        os.write(ours, b"y\n")
+        screen = b""
+        while b"(2/2)" not in screen:
+            screen += os.read(ours, 65536)
+        process.send_signal(signal.SIGINT)
+    os.close(ours)
+    assert (process.returncode, [path.read_text() for path in paths]) == (130, [LEAK] * 2)
