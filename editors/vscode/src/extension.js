@@ -59,10 +59,12 @@ async function start(environments) {
   output.info(`Starting ${command}`);
   // Not in the workspace, where an empty entry of PYTHONPATH would find the user's modules.
   const server = { command, args: ["lsp"], options: { cwd: os.homedir() } };
-  const documentSelector = ["file", "untitled", "vscode-notebook-cell"].map((scheme) => ({
-    scheme,
-    language: "python",
-  }));
+  const documentSelector = [
+    { scheme: "file", language: "python" },
+    { scheme: "untitled", language: "python" },
+    // Every cell: on save, VS Code asks the first for the notebook's actions, be it Markdown.
+    { notebook: "jupyter-notebook" },
+  ];
   client = new LanguageClient("autodetach", server, { documentSelector, outputChannel: output });
   await client.start();
 }

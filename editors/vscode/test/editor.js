@@ -1,5 +1,5 @@
 // Installs autodetach.vsix in code-server on loopback, and uses it in headless Chromium.
-// Needs `autodetach`, `code-server` and `chromium` on PATH. An argument names a screenshot to write.
+// Needs `autodetach`, `code-server` and `chromium` on PATH. An argument names the screenshot.
 
 const assert = require("node:assert/strict");
 const { execFileSync, spawn } = require("node:child_process");
@@ -14,10 +14,12 @@ const PATIENCE = 120_000;
 const SAMPLE = path.join(__dirname, "..", "..", "sample");
 const SETTINGS = {
   "chat.disableAIFeatures": true,
+  "editor.codeActionsOnSave": { "source.fixAll.autodetach": "explicit" },
   "editor.minimap.enabled": false,
   "extensions.autoCheckUpdates": false,
   "extensions.ignoreRecommendations": true,
   "files.autoSave": "off",
+  "notebook.codeActionsOnSave": { "notebook.source.fixAll.autodetach": "explicit" },
   "telemetry.telemetryLevel": "off",
   "workbench.colorTheme": "Dark Modern",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -25,7 +27,7 @@ const SETTINGS = {
 };
 const CELLS = [
   "%matplotlib inline\nimport torch\nmodel = torch.nn.Linear(4, 1)\ntotal = 0",
-  "for _ in range(9):\n    loss = model(torch.randn(4)).sum()\n    loss.backward()\n    total += loss",
+  "for x in torch.randn(9, 4):\n    loss = model(x).sum()\n    loss.backward()\n    total += loss",
 ];
 
 const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "autodetach-"));
@@ -45,6 +47,14 @@ function write(name, contents) {
 
 const read = (name) => fs.readFileSync(path.join(scratch, name), "utf8");
 
+/** Waits for the code that `fix --yes` gave. VS Code lays out a notebook's JSON its own way. */
+function untilFixed(name) {
+  const cells = (json) => JSON.parse(json).cells.map((cell) => [cell.source].flat().join(""));
+  const code = (file) => (name.endsWith(".py") ? read(file) : JSON.stringify(cells(read(file))));
+  const [edited, expected] = [`project/${name}`, `expected/${name}`];
+  return until(name, () => read(edited) && code(edited) === code(expected));
+}
+
 async function until(what, condition) {
   const deadline = Date.now() + PATIENCE;
   while (!(await condition())) {
@@ -56,12 +66,15 @@ async function until(what, condition) {
 function makeProject() {
   fs.cpSync(SAMPLE, path.join(scratch, "project"), { recursive: true });
   const code = (source) => ({ cell_type: "code", metadata: {}, outputs: [], source });
-  write("project/sums.ipynb", {
+  const notebook = {
     cells: [{ cell_type: "markdown", metadata: {}, source: "# Sums" }, ...CELLS.map(code)],
     metadata: { language_info: { name: "python" } },
     nbformat: 4,
     nbformat_minor: 4,
-  });
+  };
+  write("project/sums.ipynb", notebook);
+  write("project/totals.ipynb", notebook);
+  write("project/totals.py", `${CELLS.join("\n").replace(/^%.*\n/, "")}\n`);
   fs.cpSync(path.join(scratch, "project"), path.join(scratch, "expected"), { recursive: true });
   execFileSync(which("autodetach"), ["fix", "--yes"], { cwd: path.join(scratch, "expected") });
 }
@@ -80,7 +93,8 @@ async function inEditor(browser, name, folders, use) {
   env.VSCODE_CLI = "1"; // or a login shell's PATH takes the place of ours
   env.PASSWORD = crypto.randomUUID();
   const server = spawn(which("code-server"), flags, { env, detached: true });
-  const page = await browser.newPage({ viewport: { width: 1200, height: 720 } });
+  // A hover may take a quarter of the editor's height.
+  const page = await browser.newPage({ viewport: { width: 1200, height: 2200 } });
   try {
     let log = "";
     server.stdout.on("data", (data) => (log += data));
@@ -137,26 +151,34 @@ async function fixesScripts(page) {
   await open(page, "train.py");
   assert.match(await pointAtFinding(page), /\+\s+loss\.backward\(\)/);
   if (process.argv[2]) {
-    await page.screenshot({ path: process.argv[2], animations: "disabled" });
+    const clip = { x: 0, y: 0, width: 1200, height: 770 };
+    await page.screenshot({ path: process.argv[2], clip, animations: "disabled" });
   }
   await applyQuickFix(page, "(review)");
-  for (const name of ["train.py", "steps.py"]) {
-    await until(name, () => read(`project/${name}`) === read(`expected/${name}`));
-  }
+  await untilFixed("train.py");
+  await untilFixed("steps.py");
   console.log("a quick-fix over two files gave the same text as fix --yes");
 }
 
 async function fixesNotebook(page) {
-  const sources = (name) => JSON.parse(read(name)).cells.map((c) => [c.source].flat().join(""));
   await open(page, "sums.ipynb");
   assert.match(await pointAtFinding(page), /sums\.ipynb:cell\s3/);
   await applyQuickFix(page, "(safe)");
-  const expected = String(sources("expected/sums.ipynb"));
-  await until("the notebook", () => String(sources("project/sums.ipynb")) === expected);
+  await untilFixed("sums.ipynb");
   console.log("a quick-fix in a notebook gave the same cells as fix --yes");
 }
 
-/** Offers what the extension uses of the Python extension, with a command to select an interpreter. */
+async function fixesOnSave(page) {
+  for (const name of ["totals.py", "totals.ipynb"]) {
+    await open(page, name);
+    await pointAtFinding(page);
+    await page.keyboard.press("Control+s");
+    await untilFixed(name);
+  }
+  console.log("saving a script and a notebook applied their safe rewrites");
+}
+
+/** Offers what is used of the Python extension, with a command to select an interpreter. */
 function standInForPythonExtension(name) {
   const folder = `${name}/extensions/ms-python.python-1.0.0`;
   write(`${folder}/package.json`, {
@@ -206,6 +228,7 @@ async function main() {
     await inEditor(browser, "installed", searchPath, async (page) => {
       await fixesScripts(page);
       await fixesNotebook(page);
+      await fixesOnSave(page);
     });
     const without = searchPath.filter((folder) => !fs.existsSync(path.join(folder, "autodetach")));
     fs.cpSync(SAMPLE, path.join(scratch, "project"), { recursive: true });
