@@ -23,8 +23,15 @@ def _carried(fact: CarriedState) -> Proposal:
     holds = "holds" if len(fact.names) == 1 else "hold"
     safety, note = Safety.REVIEW, "gradients now stop at the step boundary"
     accepts: tuple[str, ...] = ()
+    if fact.starved:
+        safety = Safety.UNPROVEN if fact.failure.kind == "retained" else safety
+        accepts = ("starved", "dropped")
+        note += (
+            f", so the layer from {fact.starved.where(fact.site)}, which only makes the next "
+            "state, gets none: backpropagate every few steps to train it"
+        )
     if fact.learned_start:
-        safety, accepts = Safety.UNPROVEN, ("dropped",)
+        safety, accepts = Safety.UNPROVEN, (*accepts, "dropped")
         note = (
             f"the weights from {fact.learned_start.where(fact.site)} then learn in the first step "
             "only; computing the state from them again may be what you want"

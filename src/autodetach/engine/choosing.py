@@ -43,6 +43,10 @@ class Chooser:
             for site in (proposal.failure.backward, proposal.failure.earlier)
             if site
         }
+        self.hidden: dict[Site, set[Proposal]] = {}  # what each flag hides
+        for proposal in proposals:
+            for site in proposal.failure.flags if proposal.failure else ():
+                self.hidden.setdefault(site, set()).add(proposal)
         self.trials = 0
 
     def groups(self) -> list[list[Candidate]]:
@@ -61,8 +65,10 @@ class Chooser:
             groups += [[candidate] for candidate in chosen]
             if trial and any(c.proposal.failure and c.proposal.failure.flags for c in chosen):
                 for strip in self._freed_strips(trial, stripped, unproven):
-                    groups = _joined(groups, strip, accepted)
-                    stripped.add(strip.proposal.site)
+                    causes = self.hidden.get(strip.proposal.site, set())
+                    if causes <= {candidate.proposal for candidate in accepted}:
+                        groups = _joined(groups, strip, accepted)
+                        stripped.add(strip.proposal.site)
         return groups
 
     def _candidates(self, proposal: Proposal) -> Iterator[Candidate]:

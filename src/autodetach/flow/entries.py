@@ -56,7 +56,7 @@ class Session:
         m = self.m
         m.trace, m.budget = Trace(m.trace.known), self.budget
         m.added.clear()
-        m.pure_calls.clear()
+        m.memory.clear()
         if entry.name:
             self._guarded(lambda: self._enter(entry))
         else:

@@ -91,6 +91,7 @@ class CarriedState:
     foreign: bool = False  # a model from outside the project takes part
     learned_start: Site | None = None  # weights that only the first lap reaches without it
     buffer: bool = False  # a list that is backpropagated as a whole and never emptied
+    starved: Site | None = None  # a layer whose output serves only the next step
 
 
 @dataclass(frozen=True)

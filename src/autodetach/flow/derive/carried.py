@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator
 from autodetach.flow.derive import holders
 from autodetach.flow.derive.resets import resettable, unreset_layers
 from autodetach.flow.derive.resummed import resummed
-from autodetach.flow.derive.reuse import Reuse, below, crossing_holds
+from autodetach.flow.derive.reuse import Reuse, below, crossing_holds, first_below
 from autodetach.flow.derive.timeline import Observed, Timeline, stack_of
 from autodetach.flow.facts import CarriedState, Cut
 from autodetach.flow.model.events import Pass
-from autodetach.flow.model.graph import SOME, Lap, Node, sources, upstream
+from autodetach.flow.model.graph import SOME, Guard, Lap, Node, sources, upstream
 from autodetach.flow.model.values import Instance, List
 from autodetach.source.program import Site
 
@@ -23,18 +23,22 @@ def carried_state(
     timeline: Timeline, event: Pass, found: list[Reuse], out: Observed
 ) -> list[Reuse]:
     """Record the reuses that come through state, and give back the others."""
-    groups: dict[Lap | int, list[Reuse]] = defaultdict(list)
+    groups: dict[tuple[Lap | None, int, Guard], list[Reuse]] = defaultdict(list)
     rest = []
     for reuse in found:
-        boundary = event.point.lap_after(reuse.node.time) or _rewritten_since(timeline, reuse)
-        if not boundary:
+        lap, cause = event.point.lap_after(reuse.node.time), reuse.earlier or reuse.step
+        if lap and cause:
+            since = cause.time if cause.time < lap.start else reuse.node.time
+            boundary = next(start for start in lap.loop.laps if start > since)
+        else:
+            boundary = _rewritten_since(timeline, reuse)
+        if not boundary or not cause:
             rest.append(reuse)
         elif reuse.kind != "retained" or reuse.step:
-            groups[boundary].append(reuse)
-    for boundary, group in groups.items():
-        lap, time = (boundary, boundary.start) if isinstance(boundary, Lap) else (None, boundary)
-        holds = crossing_holds(event, below(event, [reuse.node for reuse in group]), time)
-        _describe(timeline, group, holds, lap, out)
+            groups[lap, boundary, cause.path].append(reuse)
+    for (lap, boundary, given), group in groups.items():
+        tainted = below(event, [reuse.node for reuse in group])
+        _describe(timeline, group, crossing_holds(event, tainted, boundary, given), lap, out)
     return rest
 
 
@@ -69,6 +73,7 @@ def _describe(
         if total := resummed(timeline, reuse, failure, own, lap, cuts):
             out.facts.resummed.append(total)
             continue
+        learned_start, starved = _only_behind(timeline, event, own)
         out.facts.carried.append(
             CarriedState(
                 own[0].site,
@@ -77,8 +82,9 @@ def _describe(
                 cuts,
                 _loop_site(lap),
                 timeline.is_foreign(event),
-                _learned_start(timeline, event, own),
+                learned_start,
                 buffer,
+                starved,
             )
         )
 
@@ -136,31 +142,30 @@ def _cuts(timeline: Timeline, reuse: Reuse, holds: list[Node], lap: Lap | None) 
         yield holders.of_any_shape(cut)
 
 
-def _learned_start(timeline: Timeline, event: Pass, holds: list[Node]) -> Site | None:
-    """Weights that this and later passes reach only through the old state."""
+def _only_behind(
+    timeline: Timeline, event: Pass, holds: list[Node]
+) -> tuple[Site | None, Site | None]:
+    """Weights that passes reach only through the old state: its start, and a layer that makes it."""
     behind = timeline.fed(event, frozenset().union(*map(timeline.weights_above, holds)))
     for later in [event, *(e for e in timeline.after(event) if type(e) is Pass)]:
         start = max((e.time for e in timeline.before(later) if type(e) is Pass), default=0)
-        for node in later.reached:
+        for node in later.reached if behind else ():
             if not behind.isdisjoint(node.leaves):
-                uses = later.children.get(node, ()) if node.kind == "leaf" else (node,)
-                if any(use.time > start for use in _uses_below(later, uses)):
+                uses = first_below(later, node, _is_use) if node.kind == "leaf" else [node]
+                if any(use.time > start for use in uses):
                     behind -= node.leaves
     if not behind:
-        return None
-    # Layers that run in every lap are no start, though their output may only serve the next one.
-    remade = [n for n in timeline.trace.nodes if n.leaves & behind and n.time > holds[-1].time]
-    behind = behind.difference(*(node.leaves for node in remade if node.kind != "leaf"))
-    return min(behind, key=lambda leaf: leaf.born).site if behind else None
+        return None, None
+    twins = [twin for twin in timeline.holds[holds[0].cell] if twin.time > holds[0].time]
+    above = upstream(*twins[:1])
+    layers = [n.leaves for n in above if n.time > holds[0].time and n.kind != "leaf"]
+    makers = behind.intersection(frozenset().union(*layers)) if holds[0] in above else frozenset()
+    first, second = (min(s, key=lambda leaf: leaf.born).site if s else None for s in (behind - makers, makers))
+    return first, second
 
 
-def _uses_below(event: Pass, nodes: Iterable[Node]) -> Iterator[Node]:
-    """The nodes, or where they only store a leaf, what reads it."""
-    for node in nodes:
-        if node.kind in ("hold", "gate", "join", "pass"):
-            yield from _uses_below(event, event.children.get(node, ()))
-        else:
-            yield node
+def _is_use(node: Node) -> bool:
+    return node.kind not in ("hold", "gate", "join", "pass")
 
 
 def growing_state(timeline: Timeline, out: Observed) -> None:

@@ -192,12 +192,14 @@ def _independent(statement: Site, anchor: ast.stmt) -> bool:
     names = [n for n in ast.walk(node) if type(n) is ast.Name]
     sets = {name.id for name in names if type(name.ctx) is ast.Store}
     reads = {name.id for name in names} - sets
-    first, last = sorted((anchor.lineno, node.lineno))
+    first, last = sorted((n.lineno, n.col_offset) for n in (anchor, node))
     inside = set(names)
     for other in ast.walk(statement.file.scope(anchor)):
-        if type(other) is ast.Name and other not in inside and first <= other.lineno <= last:
+        if type(other) is not ast.Name or other in inside:
+            continue
+        if first <= (other.lineno, other.col_offset) <= last:
             if type(other.ctx) is ast.Store and other.id in reads:
                 return False
-            if other.id in sets and anchor.lineno > node.lineno:
+            if other.id in sets and (anchor.lineno, anchor.col_offset) == last:
                 return False
     return True

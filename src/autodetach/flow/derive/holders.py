@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
+from autodetach.flow.derive.reuse import below
 from autodetach.flow.derive.timeline import Timeline
 from autodetach.flow.facts import Cut, Operand, Rebinding, Shape
 from autodetach.flow.model.events import Access, Pass, Step
@@ -132,13 +133,8 @@ def after_update(timeline: Timeline, event: Pass, lap: Lap | None) -> Iterator[A
 
 def before_use(event: Pass, holds: list[Node], lap: Lap) -> Iterator[Anchor]:
     """The places before the first statement of the lap that leads to a use of the holders."""
-    todo, first = list(holds), None
-    while todo:
-        for child in event.children.get(todo.pop(), ()):
-            if child.time < lap.start:
-                todo.append(child)
-            elif first is None or child.time < first.time:
-                first = child
+    uses = [node for node in below(event, holds) if node.time > lap.start]
+    first = min(uses, key=lambda node: node.time, default=None)
     for point in reversed(first.point.stack() if first else ()):
         if lap not in point.laps or point.statement not in point.frame.file.homes:
             continue

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from autodetach.flow.derive.holders import TENSOR
-from autodetach.flow.derive.reuse import Reuse, below, frontier
+from autodetach.flow.derive.reuse import Reuse, below, first_below, frontier
 from autodetach.flow.derive.shared import made_before_loop
 from autodetach.flow.derive.timeline import Observed, Timeline
 from autodetach.flow.facts import LoadedData, Operand
@@ -50,10 +50,7 @@ def _tensor_site(timeline: Timeline, event: Pass, load: Node, reuse: Reuse) -> N
 
 
 def _feeds_a_layer(event: Pass, node: Node) -> bool:
-    for child in event.children.get(node, ()):
-        if child.kind == "layer" or (child.kind == "op" and child.op == "stack"):
-            return True
-        passes_on = child.kind in MOVES or child.kind == "part" or child.op in ("getitem", "index")
-        if passes_on and _feeds_a_layer(event, child):
-            return True
-    return False
+    def changes(child: Node) -> bool:
+        return not (child.kind in MOVES or child.kind == "part" or child.op in ("getitem", "index"))
+
+    return any(n.kind == "layer" or n.op == "stack" for n in first_below(event, node, changes))

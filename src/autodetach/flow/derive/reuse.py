@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from autodetach.flow.derive.timeline import Timeline
 from autodetach.flow.facts import Failure
 from autodetach.flow.library import tables
 from autodetach.flow.model.events import Event, Pass, Step
-from autodetach.flow.model.graph import DOUBT, SOME, Guard, Node, compatible, sources
+from autodetach.flow.model.graph import ALWAYS, DOUBT, SOME, Guard, Node, compatible, sources
 
 REMEMBERED = 4  # earlier passes for each node
 
@@ -128,7 +128,7 @@ def _outdates(timeline: Timeline, step: Step, node: Node) -> bool:
         nested = step.leaves >= node.leaves or step.leaves <= node.leaves
         kept = node.leaves if nested and node.callee in timeline.known.modules else frozenset()
     elif node.kind == "layer":
-        always = any(part in node.op for part in tables.SAVES_WEIGHTS)
+        always = any(part in node.op for part in tables.SAVES_WEIGHTS) or len(node.leaves) > 1
         needed = always or any(parent.real for parent in node.parents)
         kept = node.leaves if needed and "Embedding" not in node.op else frozenset()
     elif len(node.parents) > 1 or node.op in tables.SAVES_INPUT:
@@ -151,8 +151,20 @@ def below(event: Pass, nodes: Iterable[Node]) -> set[Node]:
     return found
 
 
+def first_below(event: Pass, node: Node, wanted: Callable[[Node], bool]) -> list[Node]:
+    """On each way from the node to the roots, the first node that is wanted; oldest first."""
+    found: list[Node] = []
+    seen, todo = {node}, [node]
+    while todo:
+        for child in event.children.get(todo.pop(), ()):
+            if child not in seen:
+                seen.add(child)
+                (found if wanted(child) else todo).append(child)
+    return sorted(found, key=lambda child: child.time)
+
+
 def frontier(event: Pass, found: list[Reuse]) -> list[Reuse]:
-    """The reuses that the pass meets first."""
+    """The reuses that the pass meets first. One fails if anything behind it does."""
     by_node = {reuse.node: reuse for reuse in found}
     seen, todo, first = set(event.roots), list(event.roots), []
     while todo:
@@ -163,11 +175,22 @@ def frontier(event: Pass, found: list[Reuse]) -> list[Reuse]:
             fresh = [p for p in node.parents if p not in seen and p in event.reached]
             seen.update(fresh)
             todo += fresh
+    worst = next((reuse for reuse in found if reuse.kind != "retained"), None)
+    if worst:
+        doomed = below(event, [reuse.node for reuse in found if reuse.kind == worst.kind])
+        first = [
+            replace(reuse, kind=worst.kind, step=worst.step)
+            if reuse.kind == "retained" and reuse.node in doomed
+            else reuse
+            for reuse in first
+        ]
     return sorted(first, key=lambda reuse: -reuse.node.time)
 
 
-def crossing_holds(event: Pass, tainted: set[Node], boundary: int) -> list[Node]:
-    """The holders in which the tainted graph was at the time `boundary`."""
+def crossing_holds(
+    event: Pass, tainted: set[Node], boundary: int, given: Guard = ALWAYS
+) -> list[Node]:
+    """The holders in which the tainted graph was at the time `boundary`, where `given` holds."""
     todo = [
         node
         for node in tainted
@@ -177,7 +200,7 @@ def crossing_holds(event: Pass, tainted: set[Node], boundary: int) -> list[Node]
     seen, holds = set(todo), []
     while todo:
         node = todo.pop()
-        if not any(DOUBT not in way for way in event.reached.get(node, ())):
+        if not any(DOUBT not in w and compatible(w, given) for w in event.reached.get(node, ())):
             continue
         if node.kind == "hold":
             holds.append(node)

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from autodetach.flow.derive import holders
-from autodetach.flow.derive.reuse import Reuse, below, crossing_holds, frontier
+from autodetach.flow.derive.reuse import Reuse, below, crossing_holds, first_below, frontier
 from autodetach.flow.derive.timeline import Observed, Timeline, stack_of
 from autodetach.flow.facts import Cut, Operand, SharedGraph
 from autodetach.flow.library import tables
@@ -71,27 +71,16 @@ def _is_idle(timeline: Timeline, event: Pass, behind: Leaves) -> bool:
 
 def _own_nodes(event: Pass, other: Pass | None, node: Node, once: int) -> list[Node]:
     """The first nodes below `node` that belong to this pass alone."""
-    found: list[Node] = []
-    seen, todo = {node}, [node]
-    while todo:
-        for child in event.children.get(todo.pop(), ()):
-            if child not in seen:
-                seen.add(child)
-                own = child not in other.reached if other else child.time > once
-                stored = child.kind in ("hold", "gate", "join") or child.expr is None
-                (found if own and not stored else todo).append(child)
-    return sorted(found, key=lambda node: node.time)
+
+    def is_use(child: Node) -> bool:
+        own = child not in other.reached if other else child.time > once
+        return own and child.kind not in ("hold", "gate", "join") and child.expr is not None
+
+    return first_below(event, node, is_use)
 
 
 def _first_holds(event: Pass, node: Node) -> list[Node]:
-    found: list[Node] = []
-    seen, todo = {node}, [node]
-    while todo:
-        for child in event.children.get(todo.pop(), ()):
-            if child not in seen:
-                seen.add(child)
-                (found if child.kind == "hold" else todo).append(child)
-    return sorted(found, key=lambda node: node.time)
+    return first_below(event, node, lambda child: child.kind == "hold")
 
 
 def _only_weights(
@@ -119,9 +108,8 @@ def _only_weights(
         for partner in node.parents
         if partner not in tainted and partner.real and partner in event.reached
     ]
-    first = [
-        pair for pair in meetings if not any(m in upstream(*pair[0].parents) for m, _ in meetings)
-    ]
+    earliest = set(first_below(event, reuse.node, {node for node, _ in meetings}.__contains__))
+    first = [(node, partner) for node, partner in meetings if node in earliest]
     through_layer = any(n.leaves for n in tainted if n is not reuse.node and not _is_loss(n))
     if not first or through_layer:
         return False

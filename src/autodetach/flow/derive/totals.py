@@ -33,7 +33,7 @@ def growing_totals(timeline: Timeline, out: Observed) -> None:
         added = _placed(timeline, event)
         groups[added.point.site()].append(added)
         if timeline.trace.gave_up or any(hold in timeline.reached for hold in event.holds):
-            out.needed_graphs.update((added.point.site(), event.point.site()))
+            out.needed_graphs.update(point.site() for point in _callers(event, added))
     for site, group in groups.items():
         if site not in out.needed_graphs:
             _judge(timeline, site, group, out)
@@ -45,18 +45,29 @@ def _placed(timeline: Timeline, event: Accumulation) -> _Added:
     operands = [Operand(event.point.site(t.expr), _shape(t)) for t in terms]
     argument = None
     if len(terms) == 1 and len(terms[0].nodes) == 1:
-        node = terms[0].nodes[0]
-        loops = [lap for lap in event.point.laps if not lap.loop.counted]
-        start = loops[-1].start if loops else event.time
-        while node.kind in MOVES and len(node.parents) == 1 and node.time > start:
+        for node in _moves(event, terms[0].nodes[0]):
             if node in timeline.reached:
                 break
             if node.kind == "pass" and event.point.within(node.point.frame):
                 argument = node
-            node = node.parents[0]
     if argument is None:
         return _Added(event, event.point, operands, False)
     return _Added(event, argument.point, [Operand(argument.site, _shape(terms[0]))], True)
+
+
+def _callers(event: Accumulation, added: _Added) -> list[Point]:
+    """The statements at which the terms of this execution could be cut."""
+    passes = [n for t in event.terms for node in t.nodes for n in _moves(event, node) if n.kind == "pass"]
+    return [event.point, added.point, *(node.point for node in passes)]
+
+
+def _moves(event: Accumulation, node: Node) -> Iterator[Node]:
+    """The way that a term took in the present lap, back to where it was computed."""
+    loops = [lap for lap in event.point.laps if not lap.loop.counted]
+    start = loops[-1].start if loops else event.time
+    while node.kind in MOVES and len(node.parents) == 1 and node.time > start:
+        yield node
+        node = node.parents[0]
 
 
 def _shape(term: Term) -> Shape:
@@ -82,12 +93,8 @@ def _backpropagated_itself(timeline: Timeline, node: Node) -> bool:
 
 
 def _made_as_tensor(timeline: Timeline, node: Node) -> bool:
-    for source in sources(node):
-        if source in timeline.reached or source.callee in timeline.known.losses:
-            return True
-        if source.kind == "op" and any(_made_as_tensor(timeline, p) for p in source.parents):
-            return True
-    return False
+    made = [*sources(node), *sources(node, MOVES | {"op"})]
+    return any(n in timeline.reached or n.callee in timeline.known.losses for n in made)
 
 
 def _lap_graph(event: Accumulation, start: int) -> Iterator[Node]:
@@ -252,11 +259,8 @@ def _seeds(timeline: Timeline, group: list[_Added]) -> list[Operand]:
             if previous
             else []
         )
-        while todo:
-            node = todo.pop()
-            if node.kind != "hold":
-                todo += node.parents if node.kind in MOVES else ()
-            elif statement not in node.sums and node.real and node not in timeline.reached:
+        for node in (n for start in todo for n in sources(start, MOVES - {"hold"})):
+            if node.kind == "hold" and statement not in node.sums and node.real and node not in timeline.reached:
                 source = timeline.trace.values.get(node.expr) if node.expr else None
                 same = node.expr and ast.unparse(node.expr) == ast.unparse(added.event.target)
                 if source is not None and same and not node.sums:

@@ -139,6 +139,8 @@ def set_attribute(
                 m.members.add(value.symbol)
         value = held(m, value, owner, name, node, sums)
         m.store.write(owner, name, value)
+        if type(owner) is Instance and owner.module:
+            m.changed(owner)
     elif type(owner) is Choice:
         stored = value
         return each(m, owner, lambda option: set_attribute(m, option, name, stored, node, sums))

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import ast
 
-from autodetach.flow.interpret import classes
+from autodetach.flow.interpret import classes, memo
 from autodetach.flow.interpret.attributes import bind, inherited, own_attribute
-from autodetach.flow.interpret.formulas import as_formula, note_call
 from autodetach.flow.library import containers, layers, lightning, training
 from autodetach.flow.library.builtins import sample
 from autodetach.flow.library.functions import INERT, call_library
@@ -47,6 +46,7 @@ _TENSOR_ONLY = frozenset({"detach", "item", "backward", "cpu", "numpy", "mean", 
 
 
 def call_value(m: Machine, callee: Value, call: Call) -> Value:
+    m.spend()
     if type(callee) is Library:
         return call_library(m, callee.name, call)
     if type(callee) is Instance:
@@ -176,8 +176,9 @@ def call_function(m: Machine, function: Function, call: Call) -> Value:
     node = function.node
     if m.running.count(node) > 1 or len(m.running) > DEEPEST:
         return _cut_off(m, call, recursive=node in m.running)
-    if formula := as_formula(m, function, call):
-        return formula
+    attempt = memo.attempt(m, function, call)
+    if attempt and (recalled := memo.recall(m, attempt, call)):
+        return recalled
     frame = Frame(m.tick(), function.frame.file, function.frame, m.point)
     frame.function = function
     frame.in_forward |= getattr(node, "name", "") == "forward"
@@ -208,7 +209,8 @@ def call_function(m: Machine, function: Function, call: Call) -> Value:
     for graph in m.nodes(result):
         if graph.sums:
             m.trace.returned.append((graph, frame))
-    note_call(m, frame, call, result)
+    if attempt:
+        memo.remember(m, attempt, frame, result)
     store.oldest_written = min(written, store.oldest_written)
     return result
 

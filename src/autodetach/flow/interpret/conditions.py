@@ -62,7 +62,8 @@ def test(m: Machine, node: ast.expr) -> int:
 def _possible(m: Machine, literal: int) -> int:
     """The condition, decided if one of its sides contradicts the path."""
     for side in (literal, -literal):
-        if any(-other in m.path for other in m.implied.get(side, ())):
+        if against := [-other for other in m.implied.get(side, ()) if -other in m.path]:
+            m.consulted += against
             return certain(side != literal)
     return literal
 

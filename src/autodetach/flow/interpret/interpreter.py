@@ -9,7 +9,7 @@ from autodetach.flow.interpret import attributes, calls, loops
 from autodetach.flow.interpret.expressions import EXPRESSIONS
 from autodetach.flow.interpret.statements import STATEMENTS
 from autodetach.flow.model.graph import Point
-from autodetach.flow.model.machine import Machine, OutOfBudget
+from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.values import Call, Stream, Value
 from autodetach.source.program import Located
 
@@ -22,9 +22,7 @@ class Interpreter(Machine):
     def execute(self, block: list[ast.stmt]) -> bool:
         executed = self.trace.executed
         for statement in block:
-            self.budget -= 1
-            if self.budget < 0:
-                raise OutOfBudget
+            self.spend()
             rule = STATEMENTS.get(type(statement))
             if rule:
                 executed.add(statement)

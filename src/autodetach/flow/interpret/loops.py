@@ -113,6 +113,7 @@ def run_loop(
     while falls and (number < stream.least or not stream.exact):
         before = m.activity, len(m.trace.executed), m.folds, m.carries
         m.laps = (*outer[0], Lap(loop, number, m.tick()))
+        loop.laps.append(m.clock)
         m.repeats = outer[1] + (number >= max(stream.least, 1))
         falls = _lap(m, stream, number, body)
         number += 1

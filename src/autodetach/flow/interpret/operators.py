@@ -107,9 +107,9 @@ def subscript_of(m: Machine, owner: Value, index: Value, node: ast.Subscript) ->
         if type(node.slice) is not ast.Slice:
             return read(m, containers.item_at(m, items, index), node)
         bounds = constant(index)
-        items = (
-            Tup(items.items[slice(*bounds)]) if bounds and items.exact else Tup(items.items, False)
-        )
+        prefix = bounds and bounds[0] in (None, 0) and 0 < (bounds[1] or 0) <= len(items.items)
+        known = bounds and (items.exact or prefix)
+        items = Tup(items.items[slice(*bounds)]) if known else Tup(items.items, False)
         return items if type(owner) is Tup else List(m.tick(), items)
     if type(owner) is Dict:
         if type(index) is Choice:

@@ -124,6 +124,7 @@ def module_method(m: Machine, module: Instance, name: str, call: Call) -> Value 
     match name:
         case "train" | "eval":
             mode = FALSE if name == "eval" else call.get(0, "mode") or TRUE
+            m.store.oldest_written = 0
             if mode is FALSE:
                 m.trace.eval_calls.append(m.point)
             for layer in descendants(module):

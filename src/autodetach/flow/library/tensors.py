@@ -228,6 +228,7 @@ def require_grad(m: Machine, ref: Ref, wanted: Value, expr: Located | None) -> R
 
 
 def freeze(m: Machine, leaves: Leaves, wanted: Value) -> None:
+    m.changed(m.frozen)
     for leaf in leaves:
         m.store.write(m.frozen, leaf, TRUE if wanted is FALSE else FALSE, leaf.born)
 

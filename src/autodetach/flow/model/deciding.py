@@ -33,9 +33,11 @@ def guard_of(m: Machine, literal: int) -> Guard:
 
 def settled(m: Machine, literal: int) -> int:
     """The condition, decided if the present path decides it."""
-    if literal in m.path:
-        return YES
-    return NO if -literal in m.path else literal
+    for side in (literal, -literal):
+        if side in m.path:
+            m.consulted.append(side)
+            return certain(side == literal)
+    return literal
 
 
 def boolean(m: Machine, literal: int) -> Value:

@@ -7,7 +7,7 @@ passed. The path from a backward to an old node therefore names the holder that 
 from __future__ import annotations
 
 import ast
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from autodetach.source.program import Located, Site
@@ -41,6 +41,7 @@ class Loop:
     point: Point | None
     start: int
     counted: bool  # it runs over a literal, so the interpreter takes every lap
+    laps: list[int] = field(default_factory=list)  # when each began
 
 
 @dataclass(eq=False, slots=True)

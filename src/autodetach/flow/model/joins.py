@@ -46,6 +46,7 @@ def guarded(m: Machine, value: Value, guard: Guard) -> Value:
 
 
 def join(m: Machine, found: Iterable[Option]) -> Value:
+    m.spend()
     groups: dict[object, list[Option]] = {}
     for guard, value in found:
         inner = value.options if type(value) is Choice else [(ALWAYS, value)]

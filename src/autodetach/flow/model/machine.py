@@ -6,6 +6,7 @@ import ast
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from autodetach.flow.model.events import Trace
 from autodetach.flow.model.graph import (
@@ -27,6 +28,7 @@ from autodetach.flow.model.values import (
     Call,
     Choice,
     Class,
+    Const,
     Dict,
     Frame,
     Instance,
@@ -39,6 +41,9 @@ from autodetach.flow.model.values import (
     Value,
 )
 from autodetach.source.program import Located, Project, Site, SourceFile
+
+if TYPE_CHECKING:
+    from autodetach.flow.interpret.memo import Remembered
 
 Probe = Callable[[Site], bool]
 """Says whether a rewrite added the call at a site."""
@@ -93,8 +98,8 @@ class Machine(ABC):
         self.classes: dict[Frame, Class] = {}  # by the frame of their body
         self.blurred: set[Value] = set()
         self.running: list[ast.AST] = []  # the functions on the stack
-        self.pure_calls: dict[ast.AST, int] = {}  # how often it was a mere formula; -1 if not
-        self.formulas: dict[ast.AST, Value] = {}  # what it last gave
+        self.memory: dict[object, Remembered] = {}
+        self.consulted: list[int] = []  # the conditions of the path that have decided something
         self.folds = 0  # counts the conditions that were decided by a lap's number
         self.carries = 0  # counts the backward passes that reached an earlier lap
         self.fanout = 1  # the product of the lengths of the enclosing loops over literals
@@ -129,6 +134,12 @@ class Machine(ABC):
     def repeat(self, run: Callable[[], object]) -> None:
         """Do something as often as a loop would."""
 
+    def spend(self) -> None:
+        """Count a statement, a call or a join against the budget."""
+        self.budget -= 1
+        if self.budget < 0:
+            raise OutOfBudget
+
     def tick(self) -> int:
         self.clock += 1
         return self.clock
@@ -148,6 +159,10 @@ class Machine(ABC):
             parts = [origins.get(abs(part), abs(part)) for part in key if type(part) is int]
             origins[found] = max(parts, default=0)
         return found
+
+    def changed(self, holder: Obj) -> None:
+        """Remembered calls that could read this module, or `frozen`, no longer hold."""
+        self.store.modules_changed[holder] = self.store.last_module_change = self.tick()
 
     def plain(self) -> Plain:
         return Plain(self.tick())
@@ -239,6 +254,8 @@ class Machine(ABC):
     def possible(self, choice: Choice) -> list[tuple[Guard, Value]]:
         """The options that the present path allows."""
         found = [option for option in choice.options if compatible(option[0], self.path)]
+        if len(found) < len(choice.options):
+            self.consulted += [-n for guard, _ in choice.options for n in guard if -n in self.path]
         return found or choice.options
 
     def refs(self, value: Value, seen: set[Value] | None = None, depth: int = 5) -> list[Ref]:
@@ -249,7 +266,7 @@ class Machine(ABC):
                 value = value.on(None)
             return [value]
         inner: Iterable[Value]
-        if not depth:
+        if not depth or type(value) is Const or type(value) is Plain:
             return []
         if type(value) is Tup:
             inner = value.items
@@ -273,6 +290,8 @@ class Machine(ABC):
         return [ref for item in inner for ref in self.refs(item, seen, depth - 1)]
 
     def nodes(self, value: Value, deep: bool = False) -> tuple[Node, ...]:
+        if type(value) is Const or type(value) is Plain:
+            return ()
         return tuple([ref.node for ref in self.refs(value, set() if deep else None) if ref.node])
 
     def graphs(self, value: Value, deep: bool = False) -> tuple[Node, ...]:
@@ -287,6 +306,7 @@ class Machine(ABC):
     def escape(self, value: Value) -> None:
         """Unseen code gets the value, and may backpropagate it."""
         for node in self.nodes(value, deep=True):
+            self.store.oldest_written = 0
             self.trace.escapes.append((node, self.point, self.tick()))
             if node.sums:
                 self.needs_tensor(node, "", None)

@@ -28,6 +28,8 @@ class Store:
         self.journal: list[tuple[Obj, Any, Value | None, int]] = []
         self.barrier = 0  # the latest branch; younger objects need no journal
         self.oldest_written = NEVER
+        self.modules_changed: dict[Obj, int] = {}
+        self.last_module_change = 0
 
     def write(self, obj: Obj, key: Any, value: Value | None, born: int = 0) -> None:
         """Set a cell, or delete it. `born` is the cell's age where that is not the object's."""
