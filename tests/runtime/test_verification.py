@@ -95,6 +95,27 @@ def test_a_wrong_rewrite_is_found_behind_the_crash_that_another_repairs():
     assert right == Verdict("verified")
 
 
+def test_weights_that_learned_only_through_the_old_graph_are_named():
+    train = """\
+import torch
+
+keep = torch.ones(3, requires_grad=True)
+read = torch.ones(3, requires_grad=True)
+sgd = torch.optim.SGD([keep, read], lr=0.1)
+state = torch.ones(3)
+for x in torch.randn(5, 3):
+    sgd.zero_grad()
+    loss = (read * state).sum()
+    loss.backward(retain_graph=True)
+    sgd.step()
+    state = keep * (state + x)
+"""
+    cut = ("train.py", "(read * state)", "(read * state.detach())", Safety.REVIEW)
+    [verdict] = verdicts(cut, train=train)
+    assert verdict.kind == "verified"
+    assert verdict.reason.startswith("check `keep`: only the old graph")
+
+
 def test_a_program_that_does_not_repeat_itself_verifies_nothing():
     unseeded = TRAIN.replace("random.random()", "random.SystemRandom().random()")
     [verdict] = verdicts(TOTAL, train=unseeded)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from autodetach.report.terminal import counted
-from autodetach.runtime.probe.records import Run, Step
+from autodetach.runtime.probe.records import FREED, OUTDATED, Run, Step
 
 _TOLERANCE = 1e-6  # a cut may change the order in which gradients are summed
 _NAMED = 3
@@ -35,12 +35,20 @@ def harm(before: Run, after: Run) -> str:
     if after.steps < before.steps:
         return f"the program ends after {counted(after.steps, 'step')}, not {before.steps}"
     fed, stepped = _fed(after), {step.optimizer for step in after.updates}
-    if lost := sorted(key for key in _fed(before) - fed if key[0] in stepped):
+    if lost := sorted(key for key in _fed(before) - _fed_late(before) - fed if key[0] in stepped):
         return f"no gradient reaches {_listed(_names(lost, before, after))} any more"
     # With these, the first run has nothing to compare: it failed before their first step.
     new = stepped - {step.optimizer for step in before.updates} - {key[0] for key in fed}
     if idle := [name for key, name in after.parameters.items() if key[0] in new]:
         return f"no gradient reaches {_listed(idle)}"
+    return ""
+
+
+def caveat(before: Run, after: Run) -> str:
+    """Words on the weights that learned only through the old graph which crashed `before`."""
+    if lost := sorted(_fed_late(before) - _fed(after)):
+        names = _listed(_names(lost, before, after))
+        return f"check {names}: only the old graph gave them a gradient, and now nothing does"
     return ""
 
 
@@ -51,6 +59,14 @@ def failure(run: Run) -> str:
 
 def _fed(run: Run) -> set[tuple[int, int]]:
     return {(step.optimizer, number) for step in run.updates for number in step.fed}
+
+
+def _fed_late(run: Run) -> set[tuple[int, int]]:
+    """In a run that an old graph crashed, the parameters fed only once there was such a graph."""
+    if not any(message in run.error for message in (FREED, OUTDATED)):
+        return set()
+    first = {step.optimizer: step.fed for step in reversed(run.updates)}
+    return {key for key in _fed(run) if key[1] not in first[key[0]]}
 
 
 def _names(lost: list[tuple[int, int]], before: Run, after: Run) -> list[str]:

@@ -11,7 +11,7 @@ from autodetach.edit.safety import Safety
 from autodetach.engine.results import Report, Rewrite
 from autodetach.report import patches
 from autodetach.report.terminal import place
-from autodetach.runtime.comparison import failure, first_difference, harm, ran, same
+from autodetach.runtime.comparison import caveat, failure, first_difference, harm, ran, same
 from autodetach.runtime.coverage import unreached
 from autodetach.runtime.probe.records import Run
 from autodetach.runtime.runner import Outcome
@@ -64,7 +64,8 @@ def verify(
             places = ", ".join(place(path, position, root) for path, position in missed[rewrite])
             verdict = Verdict("not verified", f"its lines never ran: {places}")
         else:
-            verdict = Verdict("verified")
+            note = caveat(before.run, run) if rewrite.safety > Safety.SAFE else ""
+            verdict = Verdict("verified", note)
         result.verdicts[rewrite] = verdict
     return result
 

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 PROTOCOL = 4
+# From PyTorch's two errors for a graph that is used up.
+FREED = "a second time"
+OUTDATED = "modified by an inplace operation"
 
 
 class Place(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Literal
 
 from .graph import Leaf, Node, Pass, Update, above, below, leaves
 from .holders import Held, Holders, Snapshot
-from .records import Flag, Holder, OldGraph, Stack
+from .records import FREED, OUTDATED, Flag, Holder, OldGraph, Stack
 from .tracer import Lap, Moment, parting, stack, users
 
 Kind = Literal["freed", "outdated", "retained"]
@@ -65,10 +65,10 @@ class Reuses:
 
     def failed(self, current: Pass, nodes: list[Node], message: str) -> bool:
         """Note a pass that raised. Returns whether an old graph explains the error."""
-        kind: Kind = "freed" if "a second time" in message else "outdated"
+        kind: Kind = "freed" if FREED in message else "outdated"
         if kind == "freed":
             old = {n for n in nodes if n.saves and not all(p.retains for p in n.passes)}
-        elif "modified by an inplace operation" in message:
+        elif OUTDATED in message:
             old = set(_outdated(nodes))
         else:
             return False
