@@ -56,7 +56,9 @@ def gather(
     try:
         if refusal := refused(path):
             raise refusal
-        return Inputs(Discovery({path: settings}, named={path}), data, {path: from_bytes(path, data)})
+        return Inputs(
+            Discovery({path: settings}, named={path}), data, {path: from_bytes(path, data)}
+        )
     except SourceError as error:
         return Inputs(Discovery(errors=[error]), data)
 

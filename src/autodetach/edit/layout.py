@@ -163,6 +163,14 @@ def _lines(text: str, indent: str) -> list[str]:
 def at_top(file: SourceFile, lines: Sequence[str], spaced: bool) -> list[Splice]:
     """Insert below the imports that open the file. A definition is `spaced` by blank lines."""
     body = file.tree.body
+    if (
+        type(opener := body[0]) is ast.If
+        and file.document.cells
+        and not file.document.editable(
+            Splice(Site(file, opener).start, Site(file, opener.test).end, "")
+        )
+    ):
+        body = opener.body  # a cell that is indented as a whole
     count = next(
         (n for n, node in enumerate(body) if not _is_preamble(node, first=n == 0)), len(body)
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,6 +29,7 @@ class Entry:
     path: Path
     name: str = ""
     methods: tuple[str, ...] = ()
+    used: frozenset[str] = frozenset()  # the methods whose real callers have been seen
 
 
 @dataclass(eq=False)
@@ -101,18 +102,20 @@ class Session:
             if type(made) is Instance and lightning.is_lightning(made):
                 lightning.fit(m, made)
             else:
-                m.repeat(lambda: self._take_turns(made, value, entry.methods))
+                m.repeat(lambda: self._take_turns(made, value, entry))
                 m.escape(made)
 
-    def _take_turns(self, made: Value, cls: Class, names: Collection[str]) -> None:
+    def _take_turns(self, made: Value, cls: Class, entry: Entry) -> None:
         m = self.m
-        for name in names:
+        for name in entry.methods:
             method = m.attribute(made, name)
             m.point = Point(self.top, cls.node, m.laps)
             m.trace.turns.append((m.tick(), name))
             function = method.function if type(method) is Bound else method
             if type(function) is Function:
-                m.escape(m.call(method, self._given(function, type(method) is Bound)))
+                result = m.call(method, self._given(function, type(method) is Bound))
+                if name not in entry.used:
+                    m.escape(result)
 
     def _given(self, function: Function, skipped: int) -> Call:
         """Unknown arguments, any of which may bring a graph."""

@@ -13,7 +13,7 @@ from autodetach.flow.derive.merging import merge
 from autodetach.flow.entries import Entry, Run, Session
 from autodetach.flow.facts import Facts, LoadedData
 from autodetach.flow.model.machine import Probe
-from autodetach.flow.relevance import Outline, Unit, outlines
+from autodetach.flow.relevance import Outline, outlines
 from autodetach.flow.suspects import suspects
 from autodetach.source.document import SourceError, read
 from autodetach.source.program import Project, Site, SourceFile
@@ -75,6 +75,7 @@ class Program:
             session = Session(self.project, outline.file, None)
             if self._run(session, Entry(outline.file.path)):
                 sessions[outline] = session
+        self._used = set(self._called)
         waiting = [(o, name) for o in sessions for name in self._unreached(o)]
         # Callers go first, so that what they call is seen with its real arguments.
         named = {
@@ -94,7 +95,9 @@ class Program:
                 if node not in self._called:
                     self._run(session, Entry(outline.file.path, node.name))
             elif methods := self._methods_to_call(session, node, relevant):
-                self._run(session, Entry(outline.file.path, node.name, methods))
+                known = [m.node for m in session.methods_of(node.name) if m.node in self._used]
+                used = frozenset(getattr(method, "name", "") for method in known)
+                self._run(session, Entry(outline.file.path, node.name, methods, used))
 
     def _unreached(
         self, outline: Outline

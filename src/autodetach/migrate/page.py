@@ -49,7 +49,7 @@ def _cards(totals: Totals) -> Iterator[str]:
     cards = {
         "repositories": totals.statuses.total(),
         "rewrites in the patches": totals.rewrites,
-        "repositories need a person": totals.need_a_person,
+        "for a person": totals.need_a_person,
         "failed": totals.statuses[State.FAILED],
     }
     yield '<ul class="cards">'

@@ -74,6 +74,8 @@ class Resolver:
             return self._below(folder, parts)
         if not parts or parts[0] in _NEVER_LOCAL:
             return None
+        if parts == [os.path.basename(folder)] and f"{name}.py" in self._listing(folder):
+            return Path(folder, f"{name}.py")  # a script beside a module named like their folder
         found = [path for root in self._roots_of(folder) if (path := self._below(root, parts))]
         return min(found, key=lambda path: path.suffix != ".py", default=None)
 

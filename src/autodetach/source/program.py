@@ -102,6 +102,11 @@ class Site:
         return self.file.document.code[self.start : self.end]
 
     @property
+    def words(self) -> str:
+        """The author's own text, or where that runs over lines, the same code on one."""
+        return self.text if self.node.lineno == self.node.end_lineno else ast.unparse(self.node)
+
+    @property
     def order(self) -> tuple[Path, int, int]:
         return self.file.path, self.node.lineno, self.node.col_offset
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from autodetach.flow.derive import holders
 from autodetach.flow.derive.resets import resettable, unreset_layers
@@ -125,7 +125,7 @@ def _cuts(timeline: Timeline, reuse: Reuse, holds: list[Node], lap: Lap | None) 
     for node, point in timeline.trace.dropped_cuts:
         written = point.statement
         if node.kind == "read" and node.parents[0] in holds and len(holds) == 1:
-            if ast.unparse(node.site.node) == holders.holder_name(hold):
+            if node.site.words == holders.holder_name(hold):
                 anchors.append((point, point.site(written), "instead"))
     found = [holders.rebinding(timeline, event, holds, anchor) for anchor in anchors]
     if not live:
@@ -160,7 +160,9 @@ def _only_behind(
     above = upstream(*twins[:1])
     layers = [n.leaves for n in above if n.time > holds[0].time and n.kind != "leaf"]
     makers = behind.intersection(frozenset().union(*layers)) if holds[0] in above else frozenset()
-    first, second = (min(s, key=lambda leaf: leaf.born).site if s else None for s in (behind - makers, makers))
+    first, second = (
+        min(s, key=lambda leaf: leaf.born).site if s else None for s in (behind - makers, makers)
+    )
     return first, second
 
 

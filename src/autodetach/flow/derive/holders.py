@@ -30,10 +30,10 @@ def holder_name(hold: Node) -> str:
     statement = hold.point.statement
     if type(statement) is ast.Expr and type(call := statement.value) is ast.Call:
         if type(call.func) is ast.Attribute and hold.expr is not None:
-            return ast.unparse(call.func.value)
+            return hold.point.site(call.func.value).words
     if type(statement) is ast.AugAssign:
-        return ast.unparse(statement.target)
-    return ast.unparse(hold.expr) if hold.expr else str(hold.cell[1])
+        return hold.point.site(statement.target).words
+    return hold.site.words if hold.expr else str(hold.cell[1])
 
 
 def shape_at(timeline: Timeline, hold: Node) -> Shape:
@@ -66,7 +66,9 @@ def _container(timeline: Timeline, hold: Node) -> tuple[str, Shape]:
     """The variable to rebind, which for an item is its list or dict."""
     shape, owner = shape_at(timeline, hold), hold.cell[0]
     if type(hold.expr) is ast.Subscript and isinstance(owner, List | Dict):
-        return ast.unparse(hold.expr.value), Shape("list" if type(owner) is List else "dict", shape)
+        return hold.point.site(hold.expr.value).words, Shape(
+            "list" if type(owner) is List else "dict", shape
+        )
     if isinstance(owner, List | Dict):
         return holder_name(hold), UNKNOWN
     return holder_name(hold), shape
@@ -120,7 +122,7 @@ def after_update(timeline: Timeline, event: Pass, lap: Lap | None) -> Iterator[A
             break
         if type(later) is Step:
             steps.append(later)
-    points = [p for p in event.point.stack() if lap is None or p.laps[-1:] and lap in p.laps]
+    points = [p for p in event.point.stack() if lap is None or (p.laps[-1:] and lap in p.laps)]
     for point in reversed(points):
         site = point.site()
         if type(site.node) is ast.Return or site.node not in site.file.homes:

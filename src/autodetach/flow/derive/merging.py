@@ -46,7 +46,11 @@ def _carried(first: CarriedState, second: CarriedState) -> CarriedState:
         united = replace(united, cuts=tuple(dict.fromkeys(pairs)))
     elif len(second.names) > len(first.names) and second.failure:
         united = _with_flags(second, first)
-    return replace(united, learned_start=first.learned_start and second.learned_start, starved=first.starved or second.starved)
+    return replace(
+        united,
+        learned_start=first.learned_start and second.learned_start,
+        starved=first.starved or second.starved,
+    )
 
 
 def _total(first: GrowingTotal, second: GrowingTotal) -> GrowingTotal:

@@ -32,7 +32,7 @@ def resummed(
     path = _linear_path(event, hold)
     if not path or lap is None:
         return None
-    name = ast.unparse(hold.expr)
+    name = hold.site.words
     fresh = [n for n in path if n.kind == "hold" and n.time > lap.start and n.cell == hold.cell]
     additions = tuple(dict.fromkeys(node.point.site() for node in fresh))
     if not fresh or not all(_only_adds(site.node) for site in additions):

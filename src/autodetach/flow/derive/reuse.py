@@ -165,7 +165,8 @@ def first_below(event: Pass, node: Node, wanted: Callable[[Node], bool]) -> list
 
 def frontier(event: Pass, found: list[Reuse]) -> list[Reuse]:
     """The reuses that the pass meets first. One fails if anything behind it does."""
-    by_node = {reuse.node: reuse for reuse in found}
+    worst = next((reuse for reuse in found if reuse.kind != "retained"), None)
+    by_node = {r.node: r for r in found if not worst or r.kind != "retained" or r.step}
     seen, todo, first = set(event.roots), list(event.roots), []
     while todo:
         node = todo.pop()
@@ -175,7 +176,6 @@ def frontier(event: Pass, found: list[Reuse]) -> list[Reuse]:
             fresh = [p for p in node.parents if p not in seen and p in event.reached]
             seen.update(fresh)
             todo += fresh
-    worst = next((reuse for reuse in found if reuse.kind != "retained"), None)
     if worst:
         doomed = below(event, [reuse.node for reuse in found if reuse.kind == worst.kind])
         first = [

@@ -55,7 +55,7 @@ def _classified(timeline: Timeline, reuse: Reuse) -> SharedGraph | None:
 
 
 def _name(node: Node) -> str:
-    return holders.holder_name(node) if node.kind == "hold" else " ".join(node.site.text.split())
+    return holders.holder_name(node) if node.kind == "hold" else node.site.words
 
 
 def _is_idle(timeline: Timeline, event: Pass, behind: Leaves) -> bool:

@@ -64,6 +64,8 @@ class Timeline:
         for node in self.trace.nodes:
             if node.kind == "unseen":
                 node.real = node.callee in evident and bool(node.leaves or node.parents)
+                if node.op == "call" and any(parent.real for parent in node.parents):
+                    node.real = node.real or node in self.reached
             elif node.leaves:
                 node.real = node.kind != "load"
             elif DOUBT not in node.guard:

@@ -57,7 +57,9 @@ def _placed(timeline: Timeline, event: Accumulation) -> _Added:
 
 def _callers(event: Accumulation, added: _Added) -> list[Point]:
     """The statements at which the terms of this execution could be cut."""
-    passes = [n for t in event.terms for node in t.nodes for n in _moves(event, node) if n.kind == "pass"]
+    passes = [
+        n for t in event.terms for node in t.nodes for n in _moves(event, node) if n.kind == "pass"
+    ]
     return [event.point, added.point, *(node.point for node in passes)]
 
 
@@ -133,6 +135,8 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
             else _is_evaluation(timeline, added, lap, graph)
         ):
             growing.append((added, spent))
+            if not spent and not _evaluates(timeline, added):
+                escapes |= _is_returned(timeline, added)
             foreign |= any(node.kind == "unseen" for node in graph) and not spent
     first = group[0]
     statement, target = first.event.point.statement, first.event.target
@@ -142,7 +146,7 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
     )
     takes_number &= all(_is_scalar(timeline, term) for added in group for term in added.event.terms)
     takes_number &= _is_local(first) and (starts_as_number or not item_calls)
-    if not takes_number:
+    if not takes_number or _named_out_of_sight(first.event.point.site(target)):
         out.tensor_totals.add(site)
     if not growing:
         return
@@ -165,13 +169,20 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
     )
 
 
+def _named_out_of_sight(total: Site) -> bool:
+    """Whether a notebook's magics, or cells that were left out, may use the total."""
+    document = total.file.document
+    hidden = [cell.source[r.start : r.stop] for cell in document.cells for r in cell.hidden]
+    return any(total.text in text for text in (*hidden, *(c.source for c in document.skipped)))
+
+
 def _name(added: _Added) -> str:
     statement = added.point.statement
     if added.through_call and type(statement) is ast.Expr and type(statement.value) is ast.Call:
         called = statement.value.func
         if type(called) is ast.Attribute and ast.unparse(called.value) != "self":
-            return ast.unparse(called.value)
-    return ast.unparse(added.event.target)
+            return added.point.site(called.value).words
+    return added.event.point.site(added.event.target).words
 
 
 def _spans_an_update(timeline: Timeline, event: Accumulation) -> bool:
@@ -194,11 +205,16 @@ def _is_evaluation(timeline: Timeline, added: _Added, lap: Lap, graph: list[Node
         return False
     if timeline.evaluates(loop.frame):
         return True
-    # A helper that sums losses for its caller serves training too, in code that may be unseen.
-    statement = added.event.point.statement
-    returned = any(statement in n.sums and f is loop.frame for n, f in timeline.trace.returned)
     scalar = all(_is_scalar(timeline, term) for term in added.event.terms)
-    return scalar and _is_local(added) and not returned and bool(timeline.passes)
+    over_data = type(loop.statement) is ast.For and "range(" not in ast.unparse(loop.statement.iter)
+    stays = over_data or not _is_returned(timeline, added)
+    return scalar and _is_local(added) and stays and bool(timeline.passes)
+
+
+def _is_returned(timeline: Timeline, added: _Added) -> bool:
+    """A helper that sums losses for its caller may serve training too, in code that is unseen."""
+    point = added.event.point
+    return any(point.statement in n.sums and f is point.frame for n, f in timeline.trace.returned)
 
 
 def _may_be_dispatched(timeline: Timeline, added: _Added) -> bool:
@@ -260,7 +276,12 @@ def _seeds(timeline: Timeline, group: list[_Added]) -> list[Operand]:
             else []
         )
         for node in (n for start in todo for n in sources(start, MOVES - {"hold"})):
-            if node.kind == "hold" and statement not in node.sums and node.real and node not in timeline.reached:
+            if (
+                node.kind == "hold"
+                and statement not in node.sums
+                and node.real
+                and node not in timeline.reached
+            ):
                 source = timeline.trace.values.get(node.expr) if node.expr else None
                 same = node.expr and ast.unparse(node.expr) == ast.unparse(added.event.target)
                 if source is not None and same and not node.sums:

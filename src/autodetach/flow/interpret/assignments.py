@@ -69,6 +69,8 @@ def _unpacked(m: Machine, value: Value, targets: list[ast.expr]) -> list[Value]:
         if items.exact and star is not None and len(listed) >= count - 1:
             end = len(listed) - (count - star - 1)
             return [*listed[:star], m.new_list(listed[star:end]), *listed[end:]]
+        if star == count - 1 and len(listed) > star and type(value) in (Tup, List):
+            return [*listed[:star], m.new_list(listed[star:], exact=False)]
         if type(value) in (Tup, List):
             found = [some_item(m, items.items) for _ in range(count)]
         else:

@@ -19,6 +19,7 @@ from autodetach.flow.model.values import (
     Call,
     Choice,
     Class,
+    Const,
     Dict,
     Function,
     Instance,
@@ -41,6 +42,8 @@ def get_attribute(m: Machine, owner: Value, name: str, node: ast.expr | None) ->
     if type(owner) is Instance:
         return read(m, _of_instance(m, owner, name, node), node)
     if type(owner) is Library:
+        if name == "__name__":
+            return Const(owner.name.rpartition(".")[2])
         return Library(f"{owner.name}.{name}")
     if type(owner) is Ref:
         found = tensor_attribute(m, owner, name, node)
@@ -64,6 +67,8 @@ def get_attribute(m: Machine, owner: Value, name: str, node: ast.expr | None) ->
         found = owner.find(name)
         if type(found) is Function and found.binding == "class":
             return Bound(found, owner)
+        if name == "__name__":
+            return Const(owner.node.name)
         return found or (m.plain() if name.startswith("__") else m.unknown())
     if type(owner) is Super:
         found = inherited(owner, name)
@@ -104,8 +109,8 @@ def _of_instance(m: Machine, owner: Instance, name: str, node: ast.expr | None) 
     value = own_attribute(m, owner, name, node)
     if value is not None:
         return value
-    if name == "__class__" and owner.cls:
-        return owner.cls
+    if name == "__class__" and (owner.cls or owner.module):
+        return owner.cls or Library(f"torch.nn.{owner.base.rpartition(':')[2]}")
     if name == "__dict__":
         m.escape(owner)
     elif owner.module:

@@ -85,6 +85,10 @@ def call_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
     if type(receiver) is Instance:
         return _instance_method(m, receiver, name, call)
     if type(receiver) is Choice:
+        found = [option for _, option in m.possible(receiver) if option is not NONE]
+        if name in ("step", "zero_grad") and found and all(map(training.is_made_optimizer, found)):
+            # Whichever of them the program uses, the step is taken.
+            return [call_method(m, optimizer, name, call) for optimizer in found][-1]
         return each(m, receiver, lambda option: call_method(m, option, name, call))
     if type(receiver) is Super:
         return _super_method(m, receiver, name, call)

@@ -17,7 +17,7 @@ from autodetach.flow.model.deciding import (
     settled,
     truth,
 )
-from autodetach.flow.model.graph import NO, YES
+from autodetach.flow.model.graph import ALWAYS, DOUBTFUL, NO, YES
 from autodetach.flow.model.joins import branch
 from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.values import (
@@ -74,10 +74,12 @@ def run_if(m: Machine, node: ast.If) -> bool:
         taken, other = (node.body, node.orelse) if literal == YES else (node.orelse, node.body)
         skip(m, other)
         return m.execute(taken)
-    path = m.path
+    path, otherwise = m.path, guard_of(m, -literal)
+    if not node.orelse and type(node.test) is ast.Compare and path & m.implied.get(literal, ALWAYS):
+        otherwise |= DOUBTFUL  # a chain of `elif x == ...` is likely to cover every value
     arms = [
         (guard_of(m, literal), lambda: NONE if m.execute(node.body) else None),
-        (guard_of(m, -literal), lambda: NONE if m.execute(node.orelse) else None),
+        (otherwise, lambda: NONE if m.execute(node.orelse) else None),
     ]
     falls = branch(m, arms) is not None
     if type(node.body[-1]) is ast.Raise or (node.orelse and type(node.orelse[-1]) is ast.Raise):

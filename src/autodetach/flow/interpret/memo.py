@@ -130,7 +130,11 @@ def remember(m: Machine, made: Attempt, frame: Frame, result: Value) -> None:
 
 
 def _rebuilt(m: Machine, value: Value, ref: Callable[[Ref], Ref], since: int, depth: int) -> Value:
-    if type(value) is Ref and not value.role and (value.known or value.node or value.symbol > since):
+    if (
+        type(value) is Ref
+        and not value.role
+        and (value.known or value.node or value.symbol > since)
+    ):
         return ref(value)
     if type(value) is Const or type(value) is Library:
         return value
@@ -212,7 +216,12 @@ def _summary(first: Remembered) -> dict[int, _Group]:
             continue
         old_graph = node.time < first.began and node.kind in ("op", "layer", "load", "given")
         new_weights = node.kind == "leaf" and any(leaf.born > first.began for leaf in node.leaves)
-        if old_graph or new_weights or node.kind in ("unseen", "cut", "load") or DOUBT in node.guard:
+        if (
+            old_graph
+            or new_weights
+            or node.kind in ("unseen", "cut", "load")
+            or DOUBT in node.guard
+        ):
             return unfit
         group = groups.setdefault(mask, _Group(set(), set()))
         group.saves |= node.saves

@@ -89,7 +89,9 @@ def _sequences(m: Machine, op: ast.operator, left: Value, right: Value, node: Lo
     if type(other) is Ref and other.known:
         return operate(m, "mul", (left, right), node, by_operator=True)
     if type(op) is ast.Add:
-        items = containers.concatenated(m, containers.items_of(m, left), containers.items_of(m, right))
+        items = containers.concatenated(
+            m, containers.items_of(m, left), containers.items_of(m, right)
+        )
     elif type(op) is ast.Mult:
         items, times = containers.items_of(m, sequence), constant(other)
         small = type(times) is int and times * len(items.items) <= 8
@@ -106,10 +108,7 @@ def subscript_of(m: Machine, owner: Value, index: Value, node: ast.Subscript) ->
         items = owner if isinstance(owner, Tup) else m.contents(owner)
         if type(node.slice) is not ast.Slice:
             return read(m, containers.item_at(m, items, index), node)
-        bounds = constant(index)
-        prefix = bounds and bounds[0] in (None, 0) and 0 < (bounds[1] or 0) <= len(items.items)
-        known = bounds and (items.exact or prefix)
-        items = Tup(items.items[slice(*bounds)]) if known else Tup(items.items, False)
+        items = containers.sliced(m, items, constant(index))
         return items if type(owner) is Tup else List(m.tick(), items)
     if type(owner) is Dict:
         if type(index) is Choice:

@@ -70,6 +70,22 @@ def item_at(m: Machine, contents: Tup, index: Value) -> Value:
     return some_item(m, items)
 
 
+def sliced(m: Machine, contents: Tup, bounds: tuple[int | None, ...] | None) -> Tup:
+    """Of any number of items, the first and the last ones keep their places."""
+    items = contents.items
+    if bounds and contents.exact:
+        return Tup(items[slice(*bounds)])
+    if bounds and bounds[2] is None:
+        start, stop = bounds[0] or 0, bounds[1]
+        if stop is not None and 0 <= start < stop <= len(items):
+            return Tup(items[start:stop])
+        if stop is None and 0 <= start < len(items):
+            return Tup(items[start:], False)
+    if bounds == (None, None, -1):
+        return Tup(items[::-1], False)
+    return Tup(tuple(guarded(m, item, DOUBTFUL) for item in items), False)
+
+
 def concatenated(m: Machine, first: Tup, second: Tup, exact: bool = True) -> Tup:
     items = first.items + second.items
     if exact and first.exact and second.exact and len(items) <= MOST_EXACT:

@@ -206,7 +206,7 @@ def _note_manual_update(m: Machine, role: Role, name: str, expr: Located | None)
     for event in reversed(m.trace.events[-12:]):
         if type(event) is Pass:
             return
-        if type(event) is GradRead and event.touches(role.leaves):
+        if type(event) is GradRead and not event.owner and event.touches(role.leaves):
             m.trace.events.append(Step(*m.now(expr), role.leaves))
             return
 

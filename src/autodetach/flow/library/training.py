@@ -95,6 +95,10 @@ def new_optimizer(m: Machine, call: Call, made: Instance | None = None) -> Insta
     return made
 
 
+def is_made_optimizer(value: Value) -> bool:
+    return type(value) is Instance and value.base == OPTIMIZER
+
+
 def is_optimizer(m: Machine, value: Value) -> bool:
     return any(_identify(option)[1] in m.trace.known.optimizers for option in options(value))
 

@@ -91,7 +91,7 @@ def _hand_over(m: Machine, value: Value, call: Call) -> None:
     m.escape(value)
     for option in options(value):
         if type(option) is Instance and (option.module or option.leaves):
-            m.trace.events.append(GradRead(*m.now(call.node)))
+            m.trace.events.append(GradRead(*m.now(call.node), owner=-1))
         if type(option) is Instance:
             _doubt_state(m, option, set())
         elif type(option) is Bound:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 
 from autodetach.flow.model.graph import ALWAYS, DOUBTFUL, NO, YES, Guard
 from autodetach.flow.model.machine import Machine
@@ -77,7 +77,12 @@ def decide(m: Machine, value: Value, question: object, ask: Callable[[Value], in
     found = m.possible(value)
     if len({answers[option] for _, option in found}) == 1:
         return answers[found[0][1]]
-    literal = m.symbol(question, value, *(abs(n) for guard, _ in found for n in sorted(guard)))
+    literal = m.symbol(question, value)
+    origins = m.trace.known.origins
+    parts = [
+        abs(n) for guard, option in found for n in (*guard, answers[option]) if abs(n) != literal
+    ]
+    origins[literal] = max(origins.get(n, n) for n in parts)
     for sign, excluded in ((1, NO), (-1, YES)):
         guards = [guard for guard, option in value.options if answers[option] != excluded]
         m.implied[sign * literal] = guards[0].intersection(*guards)

@@ -185,6 +185,13 @@ def _meet(m: Machine, outcomes: list[Outcome]) -> Value | None:
             return FALSE
         if cell[1] == ITEMS:
             return _join_contents(m, [(g, tup) for g, tup in found if type(tup) is Tup])
+        if len(found) == 1:
+            guard, value = found[0]
+            return (
+                guarded(m, value, guard)
+                if type(cell[0]) is Instance and type(value) is Ref
+                else value
+            )
         return join(m, found)
 
     m.path = common

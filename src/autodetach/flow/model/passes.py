@@ -6,6 +6,7 @@ from collections import deque
 
 from autodetach.flow.model.events import Access, Pass
 from autodetach.flow.model.graph import (
+    DOUBTFUL,
     NO_LEAVES,
     UNSURE,
     Guard,
@@ -24,8 +25,7 @@ MOST_NAMED = 400
 def run_pass(m: Machine, event: Pass) -> None:
     """Record which nodes the pass reaches, and under which conditions."""
     order = upstream(*event.roots)
-    if event.inputs is not None:
-        order = _leading_to(order, event.inputs)
+    wanted = _leading_to(order, event.inputs) if event.inputs is not None else None
     guards: dict[Node, list[Guard]] = {root: [event.path] for root in event.roots}
     ends = _ends(event.inputs or ())
     carried = on_object = False
@@ -37,20 +37,17 @@ def run_pass(m: Machine, event: Pass) -> None:
             here = [guard | node.guard for guard in here if compatible(node.guard, guard)]
             if not here:
                 continue
+        if wanted is not None and (node not in wanted or (node in ends and node.saves)):
+            here = [guard | DOUBTFUL for guard in here]
         event.reached[node] = here
         if node.kind == "hold" and not on_object and event.point.lap_after(node.time):
             carried, on_object = True, type(node.cell[0]) is Instance
-        if node in ends:
-            continue
         for parent in node.parents:
             event.children.setdefault(parent, []).append(node)
             known = guards.get(parent)
             guards[parent] = here if known is None or known is here else _united(known, here)
-    if event.inputs is not None:
-        for node in ends:
-            if node.saves:
-                event.reached.pop(node, None)
-    event.leaves = NO_LEAVES.union(*(node.leaves for node in event.reached if node.leaves))
+    ran = event.reached if wanted is None else wanted.intersection(event.reached)
+    event.leaves = NO_LEAVES.union(*(node.leaves for node in ran if node.leaves))
     event.scaled = any(source.op == "scale" for root in event.roots for source in sources(root))
     m.carries += carried
     if on_object:
@@ -62,8 +59,8 @@ def _ends(inputs: tuple[Node, ...]) -> set[Node]:
     return {source for node in inputs for source in sources(node)}
 
 
-def _leading_to(order: list[Node], inputs: tuple[Node, ...]) -> list[Node]:
-    """PyTorch runs only the nodes between the outputs and the inputs that it was asked for."""
+def _leading_to(order: list[Node], inputs: tuple[Node, ...]) -> set[Node]:
+    """PyTorch runs only the nodes that lead to the inputs; unseen code may hide more such ways."""
     wanted = _ends(inputs)
     leaves = NO_LEAVES.union(*(node.leaves for node in wanted if node.kind == "leaf"))
     for node in reversed(order):
@@ -71,7 +68,7 @@ def _leading_to(order: list[Node], inputs: tuple[Node, ...]) -> list[Node]:
             leaves.isdisjoint(node.leaves) and wanted.isdisjoint(node.parents)
         ):
             wanted.add(node)
-    return [node for node in order if node in wanted]
+    return wanted
 
 
 def _united(first: list[Guard], second: list[Guard]) -> list[Guard]:

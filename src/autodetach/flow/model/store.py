@@ -74,6 +74,7 @@ class Store:
             obj, key = cell
             base = obj.cells.get(key)
             found: list[tuple[Guard, Value]] = []
+            absent = False
             for guard, outcome in zip(guards, outcomes, strict=True):
                 if cell in outcome.changes:
                     value = outcome.changes[cell][0]
@@ -81,9 +82,11 @@ class Store:
                     value = base if born <= outcome.horizon else None
                 if value is not None:
                     found.append((guard, value))
+                elif born <= outcome.horizon:
+                    absent = True
             if not found:
                 self.write(obj, key, None, born)
-            elif all(value is found[0][1] for _, value in found):
+            elif not absent and all(value is found[0][1] for _, value in found):
                 self.write(obj, key, found[0][1], born)
             else:
                 self.write(obj, key, join(cell, found), born)
