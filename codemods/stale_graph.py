@@ -36,7 +36,8 @@ def _explained(fact: SharedGraph) -> tuple[str, str]:
     if failure.step:
         return (
             f"the weights behind {name} are stepped before this backward goes through it",
-            f"compute {name} again after the step, or run both backward passes before it\n{no_detach}",
+            f"compute {name} again after the step, or run both backward passes before it\n"
+            + no_detach,
         )
     return (
         f"an earlier backward has freed the graph behind {name}",

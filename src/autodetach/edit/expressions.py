@@ -36,8 +36,8 @@ def _spliced(site: Site, old: cst.CSTNode, new: cst.CSTNode) -> list[Splice]:
         return [Splice(offset, offset, text) for offset, text in ends if text]
     if before != site.text:
         raise Unwritable
-    head = len(commonprefix([before, after]))
-    tail = len(commonprefix([before[head:][::-1], after[head:][::-1]]))
+    head = len(commonprefix([before, after]))  # noqa: RUF071  This is text, not paths.
+    tail = len(commonprefix([before[head:][::-1], after[head:][::-1]]))  # noqa: RUF071
     return [Splice(site.start + head, site.end - tail, after[head : len(after) - tail])]
 
 

@@ -1,4 +1,4 @@
-"""Choosing for each finding the first repair that stands, and joining those that belong together."""
+"""Choosing each finding's first repair that stands, and joining those that belong together."""
 
 from __future__ import annotations
 

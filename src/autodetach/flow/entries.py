@@ -31,6 +31,9 @@ class Entry:
     methods: tuple[str, ...] = ()
     used: frozenset[str] = frozenset()  # the methods whose real callers have been seen
 
+    def __str__(self) -> str:
+        return f"`{self.name}`" if self.name else "the top level"
+
 
 @dataclass(eq=False)
 class Run:

@@ -44,8 +44,7 @@ class Program:
     @property
     def notes(self) -> list[str]:
         return [
-            f"{run.entry.path}: gave up on {f'`{run.entry.name}`' if run.entry.name else 'the top level'}"
-            ", which takes too many steps to follow"
+            f"{run.entry.path}: gave up on {run.entry}, which takes too many steps to follow"
             for run in self.runs
             if run.gave_up
         ]

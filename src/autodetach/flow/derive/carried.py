@@ -145,7 +145,7 @@ def _cuts(timeline: Timeline, reuse: Reuse, holds: list[Node], lap: Lap | None) 
 def _only_behind(
     timeline: Timeline, event: Pass, holds: list[Node]
 ) -> tuple[Site | None, Site | None]:
-    """Weights that passes reach only through the old state: its start, and a layer that makes it."""
+    """Weights that passes reach only through the old state: its start, and its maker."""
     behind = timeline.fed(event, frozenset().union(*map(timeline.weights_above, holds)))
     for later in [event, *(e for e in timeline.after(event) if type(e) is Pass)]:
         start = max((e.time for e in timeline.before(later) if type(e) is Pass), default=0)
