@@ -24,7 +24,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 AUTODETACH = (sys.executable, "-m", "autodetach")
 CHECK = (*AUTODETACH, "check", "--output-format", "json")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -305,7 +304,8 @@ def rows(part: str, options: argparse.Namespace, scratch: Path) -> Iterator[Row]
         case "depth":
             yield from depth(options.rounds, scratch)
         case "jobs":
-            yield from same_for_any_jobs(options.repositories or FIXTURES)
+            folder = options.repositories or written(many_files(options.files), scratch)
+            yield from same_for_any_jobs(folder)
 
 
 def parsed_options() -> argparse.Namespace:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import signal
-import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from autodetach.engine.grouping import Component, components
 from autodetach.engine.results import Report
+from autodetach.engine.tuning import tuned
 from autodetach.source.document import Document
 from autodetach.source.imports import Resolver
 from autodetach.source.settings import Settings
@@ -22,7 +20,6 @@ if TYPE_CHECKING:
 
 POOL_FROM = 200_000  # bytes of training code; below that, starting workers costs more than it saves
 BATCHES_FOR_A_WORKER = 16
-RECURSION_LIMIT = 6000
 
 
 def analyse(
@@ -71,19 +68,6 @@ def _cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
-@contextmanager
-def _tuned() -> Iterator[None]:
-    """The interpreter recurses deeply, and makes many objects that live until a run ends."""
-    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
-    sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
-    gc.set_threshold(200_000, 4, 10)
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-        gc.set_threshold(*thresholds)
-
-
 def _analyse(
     groups: list[Component],
     unsaved: Mapping[Path, Document],
@@ -92,9 +76,10 @@ def _analyse(
 ) -> list[tuple[int, Report]]:
     from autodetach.engine.component import analyse_component
 
-    resolver = resolver or Resolver(unsaved)
-    with _tuned():
-        return [(len(g.targets), analyse_component(g, resolver, unsaved, amend)) for g in groups]
+    finder = resolver or Resolver(unsaved)
+    return tuned(
+        lambda: [(len(g.targets), analyse_component(g, finder, unsaved, amend)) for g in groups]
+    )
 
 
 def _in_parallel(
