@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from command_line import PROGRAM, run, run_at_terminal, save
-from saved_files import LEAK, MENDED, jupyter
+from saved_files import LEAK, MENDED, NOTEBOOK_LAYOUTS, jupyter
 
 BUILT = """\
 import torch
@@ -26,6 +26,7 @@ BAD = {
     "long-chain": ("bad.py", b"x = 1" + b" + 1" * 100_000 + b"\n", "nested more deeply"),
     "large": ("bad.py", b"#" * 10_000_001, "limit of 10 MB"),
     "libtorch": ("bad.cpp", b"loss.backward();\n", "C++ (libtorch)"),
+    "misnamed-notebook": ("bad.ipynb.txt", jupyter([LEAK]), "a name that ends in .ipynb"),
     "cut-notebook": ("bad.ipynb", jupyter([LEAK])[:-40], "not valid JSON"),
 }
 if sys.version_info < (3, 14):
@@ -41,6 +42,15 @@ def test_a_named_file_that_cannot_be_read_gets_its_cause(kind):
     (error,) = (line for line in result.err.splitlines() if line.startswith("error"))
     assert error.startswith(f"error: {name}")
     assert cause in error
+
+
+@pytest.mark.parametrize("layout", NOTEBOOK_LAYOUTS)
+def test_a_notebook_on_standard_input_never_passes_as_a_script(layout):
+    notebook = NOTEBOOK_LAYOUTS[layout]([LEAK])
+    unnamed = run("check", "-", stdin=notebook)
+    assert unnamed.status == 2
+    assert "--stdin-filename" in unnamed.err
+    assert run("check", "--stdin-filename", "train.ipynb", stdin=notebook).status == 1
 
 
 def test_under_pre_commit_a_broken_file_matters_only_if_it_trains():

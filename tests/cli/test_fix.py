@@ -21,6 +21,16 @@ def test_without_a_terminal_it_shows_and_names_yes():
 
 
 @pytest.mark.parametrize(
+    ("flags", "change"), [([], "`--yes`"), (["--diff"], "`--yes` in place of `--diff`")]
+)
+def test_the_hint_keeps_to_the_paths_that_were_shown(flags, change):
+    save("shown.py", LEAK)
+    save("other.py", LEAK)
+    hint = f"The same command with {change} applies 1 rewrite to 1 file.\n"
+    assert run("fix", *flags, "shown.py").err.endswith(hint)
+
+
+@pytest.mark.parametrize(
     ("typed", "status", "after"), [(b"y\n", 0, MENDED), (b"n\n", 1, LEAK)], ids="yn"
 )
 def test_at_a_terminal_it_shows_a_coloured_diff_and_asks(typed, status, after):

@@ -38,6 +38,15 @@ def test_bad_usage_says_what_is_wrong(arguments, said):
     assert said in result.err
 
 
+@pytest.mark.parametrize(
+    ("command", "arguments"),
+    [("check", "[PATHS]..."), ("migrate", "[REPO]..."), ("explain", "[RULE|MESSAGE]...")],
+)
+def test_help_opens_with_the_usage(command, arguments):
+    usage = run(command, "--help").out.splitlines()[0]
+    assert usage == f"Usage: autodetach {command} [OPTIONS] {arguments}"
+
+
 def test_bad_settings_stop_the_run():
     save("pyproject.toml", "[tool.autodetach]\nselct = []\n")
     result = run("check", "--exit-zero")

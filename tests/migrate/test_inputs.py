@@ -1,7 +1,9 @@
+import os
+import subprocess
 from pathlib import Path
 
 import pytest
-from command_line import run, save
+from command_line import PROGRAM, run, save
 from git_repositories import migrate, remote
 from saved_files import LEAK
 
@@ -23,6 +25,17 @@ def test_a_list_file_as_windows_saves_it():
         "remote",
     ]
     assert (result.status, len(list(Path("out/patches").iterdir()))) == (1, 4)
+
+
+def test_a_list_with_other_letters_under_an_ascii_locale():
+    save("données/train.py", LEAK)
+    save("list.txt", "données\n")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [*PROGRAM, "migrate", "--from-file", "list.txt", "--out", "out"]
+    done = subprocess.run(command, env=os.environ | ascii_only, capture_output=True)
+    assert done.returncode == 1, done.stderr
+    (patch,) = Path("out/patches").iterdir()
+    assert "+    total += loss.item()" in patch.read_text()
 
 
 def test_a_list_on_standard_input():

@@ -15,7 +15,7 @@ from autodetach.source.settings import unknown
 Words = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[RULE | MESSAGE]",
+        metavar="RULE|MESSAGE",
         help="A rule's name, a PyTorch error message, or - for a traceback on standard input.",
     ),
 ]

@@ -61,7 +61,8 @@ def fix(
     asking = inputs.stdin is None and sys.stdin.isatty() and console.stream.isatty()
     if diff:
         report = replace(report, errors=[*report.errors, *print_patch(report, allowed, console)])
-        listed, closing = _without(report, allowed), _unwritten(allowed, verify)
+        listed = _without(report, allowed)
+        closing = _unwritten(allowed, "`--yes` in place of `--diff`")
     elif yes or asking:
         chosen = choose(report, Mode.YES if yes else Mode.ASK, result.allows, console)
         report, closing = _apply(result, chosen, inputs, jobs)
@@ -69,7 +70,7 @@ def fix(
     else:
         choose(report, Mode.SHOW, result.allows, console)
         listed = _without(report, allowed) if output_format.for_people else report
-        closing = _unwritten(allowed, verify)
+        closing = _unwritten(allowed, "`--yes`")
 
     out = Console(console.root, stdout_taken=stdout_has_code)
     out.show(formatted(listed, output_format, out.root, out.paint))
@@ -123,10 +124,10 @@ def _without(report: Report, rewrites: Collection[Rewrite]) -> Report:
     return replace(report, findings=[f for f in report.findings if f.rewrite not in gone])
 
 
-def _unwritten(rewrites: Collection[Rewrite], verify: str | None) -> list[str]:
+def _unwritten(rewrites: Collection[Rewrite], flag: str) -> list[str]:
+    """Never a bare `autodetach fix --yes`, which would also change what was not shown."""
     if not rewrites:
         return []
     files = {path for rewrite in rewrites for path in rewrite.splices}
     pending = f"{counted(len(rewrites), 'rewrite')} to {counted(len(files), 'file')}"
-    again = "The same command with `--yes`" if verify else "`autodetach fix --yes`"
-    return [f"Nothing was written. {again} applies {pending}."]
+    return [f"Nothing was written. The same command with {flag} applies {pending}."]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Repositories = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[REPO]...", help="Checkouts, plain folders and git URLs."),
+    typer.Argument(metavar="REPO", help="Checkouts, plain folders and git URLs."),
 ]
 Out = Annotated[
     str, typer.Option("--out", metavar="DIR", help="The folder for the patches and reports.")

@@ -12,7 +12,7 @@ from autodetach.source.settings import Overrides, known_rules
 Paths = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[PATHS]...",
+        metavar="PATHS",
         help="Files and folders, or - for standard input. Default: the current folder.",
     ),
 ]

@@ -42,7 +42,8 @@ def listed(path: Path, data: bytes) -> list[str]:
         raise SourceError(path, "cannot be decoded; save it as UTF-8") from None
     if "\0" in text:
         raise SourceError(path, "holds a null byte; save it as UTF-8, one repository on each line")
-    lines = (line.strip() for line in LINE_END.split(text))
+    # Spelled as the system spells file names, which under an ASCII locale is not as UTF-8.
+    lines = (os.fsdecode(line.strip().encode()) for line in LINE_END.split(text))
     entries = (line if os.path.exists(line) else re.split(r"(?:^|\s+)#", line)[0] for line in lines)
     return [entry for entry in entries if entry]
 

@@ -230,6 +230,7 @@ def from_cells(path: Path, sources: Sequence[str | None]) -> Document:
 
 def _document(path: Path, data: bytes, text: str, encoding: str) -> Document:
     if not is_notebook(path):
+        notebook.refuse_as_script(path, text)
         return Document(path, data, text, encoding)
     code, cells, skipped = join(notebook.read_sources(path, text))
     return Document(path, data, code, encoding, cells, skipped)

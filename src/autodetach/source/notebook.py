@@ -15,6 +15,7 @@ from autodetach.source.limits import CODE_BYTES, MEGABYTE
 from autodetach.source.text import ByteSplice, Position, SourceError, Splice
 
 _DECODER = json.JSONDecoder()
+_OPENING = re.compile(r'\s*\{\s*"(?:cells|metadata|nbformat|nbformat_minor)"\s*:')
 _PUNCTUATION = re.compile(r"[ \t\r\n,:]*")
 _STRING = re.compile(rb'"((?:[^"\\]++|\\.)*+)"')
 _CHARACTER = re.compile(
@@ -40,6 +41,13 @@ def read_sources(path: Path, text: str) -> list[str | None]:
     if sum(len(source or "") for source in sources) > CODE_BYTES:
         raise SourceError(path, f"holds more than the limit of {CODE_BYTES // MEGABYTE} MB of code")
     return sources
+
+
+def refuse_as_script(path: Path, text: str) -> None:
+    """A notebook's JSON is also valid Python, which has no findings. Raises SourceError."""
+    if _OPENING.match(text):
+        cause = "holds a notebook; give it, or --stdin-filename, a name that ends in .ipynb"
+        raise SourceError(path, cause)
 
 
 def _parsed(path: Path, text: str) -> object:
