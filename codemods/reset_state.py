@@ -29,7 +29,7 @@ def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
         yield Proposal(
             RULE,
             fact.failure.backward,
-            f"the {classes} layers are never reset, so they hold the previous step's graph",
+            f"the {classes} layers are not reset between steps, and keep the last step's graph",
             (failing(fact.failure), *states),
             tuple(Repair(title, Safety.REVIEW, NOTE, _edits(call)) for call in fact.resets),
             "call the layers' reset once for each step",

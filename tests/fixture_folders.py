@@ -23,7 +23,7 @@ class Fixture:
     """A folder, and the keys of its `about.toml`, which `fixtures/README.md` explains."""
 
     folder: Path
-    expect: Literal["rewrite", "report", "silence"]
+    expect: Literal["rewrite", "report", "doubt", "silence"]
     story: str
     shows: tuple[str, ...] = ()
     starved: int = 0

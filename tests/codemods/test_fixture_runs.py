@@ -24,7 +24,7 @@ def test_the_fault_shows_before_the_repair_and_not_after(fixture):
         assert safe.prints_as(before)
 
 
-@pytest.mark.parametrize("fixture", fixtures("silence"), ids=str)
+@pytest.mark.parametrize("fixture", fixtures("silence", "doubt"), ids=str)
 def test_a_look_alike_really_trains(fixture):
     done = run(fixture.before)
     assert done.error == ""

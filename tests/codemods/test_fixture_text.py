@@ -61,6 +61,13 @@ def test_a_correct_program_gets_no_finding_at_any_safety(fixture):
     assert check(fixture.before).messages == []
 
 
+@pytest.mark.parametrize("fixture", fixtures("doubt"), ids=str)
+def test_a_program_that_unseen_code_makes_correct_is_not_rewritten(fixture):
+    checked = check(fixture.before)
+    assert {str(finding.rewrite.safety) for finding in checked.findings} == {"unproven"}
+    assert checked.fixed == fixture.before
+
+
 @pytest.mark.parametrize("rule", rules.names())
 def test_every_rule_has_a_fault_and_a_look_alike(rule):
     assert rule in {fixture.rule for fixture in fixtures("rewrite", "report")}
@@ -69,5 +76,5 @@ def test_every_rule_has_a_fault_and_a_look_alike(rule):
 
 def test_a_folder_name_tells_a_look_alike_from_a_fault():
     named = [str(fixture) for fixture in fixtures() if fixture.folder.name.startswith("correct-")]
-    assert named == [str(fixture) for fixture in fixtures("silence")]
-    assert {fixture.expect for fixture in fixtures()} == {"rewrite", "report", "silence"}
+    assert named == [str(fixture) for fixture in fixtures("silence", "doubt")]
+    assert {fixture.expect for fixture in fixtures()} == {"rewrite", "report", "doubt", "silence"}

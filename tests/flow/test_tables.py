@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from autodetach.flow.library import spiking, tables
+from autodetach.flow.library import layers, spiking, tables
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -45,7 +45,6 @@ CALLS = {
         name: lambda x, name=name: getattr(torch, name)([x, x])
         for name in ("cat", "concat", "concatenate", "stack", "vstack", "hstack")
     },
-    "pad": lambda x: F.pad(x, (1, 1)),
     "identity": nn.Identity(),
     "getitem": lambda x: x[0, 1:],
     "one_hot": lambda x: F.one_hot(x.long()),
@@ -225,14 +224,7 @@ LAYER_ARGUMENTS = {
     "Unflatten": (1, (1, -1)),
     "FractionalMaxPool2d": (2, 2),
     "FractionalMaxPool3d": (2, 2),
-}
-
-# Their names contain that of a weightless layer.
-WITH_WEIGHTS = {
-    "AdaptiveLogSoftmaxWithLoss",
-    "LinearCrossEntropyLoss",
-    "PReLU",
-    *(f"LazyInstanceNorm{rank}d" for rank in (1, 2, 3)),
+    "AdaptiveLogSoftmaxWithLoss": (8, 4, [2]),
 }
 
 
@@ -256,9 +248,9 @@ def test_each_part_of_a_name_matches_a_layer(name):
     assert layers_named([name])
 
 
-@each(layers_named(tables.WEIGHTLESS) - WITH_WEIGHTS)
-def test_weightless_layers_have_no_parameters(name):
-    assert list(build(name).parameters()) == []
+@each(layers_named(tables.WEIGHTLESS))
+def test_a_layer_with_a_weightless_name_has_parameters_only_if_listed(name):
+    assert bool(list(build(name).parameters())) == layers.has_weights(name)
 
 
 @each(tables.RESHAPING_LAYERS)
@@ -312,6 +304,28 @@ def test_a_linear_layer_saves_its_weights_only_for_an_input_with_a_graph():
         backward_after_a_step(nn.Linear(2, 2), computed())
 
 
+@pytest.mark.parametrize("name", ["LSTMCell", "GRUCell", "RNNCell"])
+def test_a_cell_does_not_save_the_weights_for_its_input(name):
+    assert name.endswith(tables.SAVES_NO_WEIGHTS)
+    cell = build(name)
+    backward_after_a_step(cell, PLAIN)
+    assert cell.weight_ih.grad is not None
+
+
+PASS_A_GRAPH = {
+    "normal": lambda x: torch.normal(x, 1.0),
+    "sparse_coo_tensor": lambda x: torch.sparse_coo_tensor([[0, 1]], x[0], check_invariants=True),
+    "Tensor": torch.Tensor,
+    "FloatTensor": torch.FloatTensor,
+    "new": PLAIN.new,
+}
+
+
+@each(tables.PASSING_CREATORS)
+def test_some_creators_hang_on_the_tensor_that_they_are_given(name):
+    assert has_graph(PASS_A_GRAPH[name](computed()))
+
+
 KEEP_PARAMETERS = {
     "compile": lambda layer: torch.compile(layer, backend="eager"),
     "script": torch.jit.script,
@@ -338,8 +352,6 @@ def test_usual_names_exist_in_torch(name):
 
 # DeltaLeaky has a calling convention of its own.
 NEURONS = tables.SNNTORCH_NEURONS - {"DeltaLeaky"}
-# A recurrent neuron's spikes are one of its states, and are returned once.
-FEEDFORWARD_NEURONS = NEURONS - {"RLeaky", "RSynaptic"}
 SNNTORCH_SETTINGS = {
     "Synaptic": {"alpha": 0.9, "beta": 0.8},
     "Alpha": {"alpha": 0.9, "beta": 0.8},
@@ -367,14 +379,14 @@ def state_count(name):
     return spiking._STATES.get(name, 1)
 
 
-@each(FEEDFORWARD_NEURONS)
+@each(NEURONS)
 def test_snntorch_neurons_return_spikes_and_their_states(snntorch, name):
     neuron, current = neuron_and_current(snntorch, name)
     assert spiking.neuron_base(f"snntorch.{name}") == spiking.SNNTORCH + name
     result = neuron(current)
     assert isinstance(result, tuple)
     assert has_graph(result[0])
-    assert len(result) == 1 + state_count(name)
+    assert len(result) == 1 + spiking.returned_states(name)
 
 
 @each(NEURONS)
@@ -384,12 +396,12 @@ def test_snntorch_neurons_with_hidden_state_return_only_spikes(snntorch, name):
     assert has_graph(neuron.mem)
 
 
-@each(FEEDFORWARD_NEURONS)
+@each(NEURONS)
 def test_snntorch_output_neurons_return_their_states_too(snntorch, name):
     neuron, current = neuron_and_current(snntorch, name, init_hidden=True, output=True)
     result = neuron(current)
     assert isinstance(result, tuple)
-    assert len(result) == 1 + state_count(name)
+    assert len(result) == 1 + spiking.returned_states(name)
 
 
 @each(NEURONS)

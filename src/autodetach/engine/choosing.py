@@ -11,7 +11,7 @@ from autodetach.edit.layout import Unwritable
 from autodetach.edit.rendering import render
 from autodetach.edit.safety import Safety
 from autodetach.engine import rules
-from autodetach.engine.trial import STRIP, Candidate, Key, Trial
+from autodetach.engine.trial import STRIP, Candidate, Key, Trial, key_of
 from autodetach.flow.facts import Facts
 from autodetach.flow.program import Program
 from autodetach.source.program import Site
@@ -59,10 +59,13 @@ class Chooser:
         accepted: list[Candidate] = []
         # What is applied by default must stand without what is not.
         for unproven in (False, True):
-            tried = [c for c in firsts if c not in strips and _is_unproven(c) == unproven]
+            done = {candidate.proposal for candidate in (*strips, *accepted)}
+            tried = [c for c in firsts if c.proposal not in done and _is_unproven(c) == unproven]
             chosen, trial = self._settle(accepted, tried, waiting)
             accepted += chosen
             groups += [[candidate] for candidate in chosen]
+            if trial:
+                accepted += self._repaired_alongside(trial, chosen, accepted, groups)
             if trial and any(c.proposal.failure and c.proposal.failure.flags for c in chosen):
                 for strip in self._freed_strips(trial, stripped, unproven):
                     causes = self.hidden.get(strip.proposal.site, set())
@@ -70,6 +73,26 @@ class Chooser:
                         groups = _joined(groups, strip, accepted)
                         stripped.add(strip.proposal.site)
         return groups
+
+    def _repaired_alongside(
+        self,
+        trial: Trial,
+        chosen: list[Candidate],
+        accepted: list[Candidate],
+        groups: list[list[Candidate]],
+    ) -> list[Candidate]:
+        """A finding that goes away with the one repair of its backward joins that repair."""
+        found = []
+        done = {candidate.proposal for candidate in accepted}
+        for proposal in self.proposals:
+            if proposal in done or not proposal.failure or key_of(proposal) not in trial.removed:
+                continue
+            backward = proposal.failure.backward
+            causes = [c for c in chosen if (f := c.proposal.failure) and f.backward == backward]
+            if len(causes) == 1 and causes[0].proposal.rule == proposal.rule:
+                found.append(replace(causes[0], proposal=proposal))
+                next(group for group in groups if causes[0] in group).append(found[-1])
+        return found
 
     def _candidates(self, proposal: Proposal) -> Iterator[Candidate]:
         backward = proposal.failure.backward if proposal.failure else proposal.site

@@ -11,8 +11,9 @@ from autodetach.engine.choosing import Chooser
 from autodetach.engine.grouping import Component
 from autodetach.engine.results import Finding, Label, Report, Rewrite, Span, combine
 from autodetach.engine.trial import Candidate, known_keys
+from autodetach.flow.exploring import internal_error
 from autodetach.flow.facts import Facts
-from autodetach.flow.program import Program, internal_error
+from autodetach.flow.program import Program
 from autodetach.source.document import Document
 from autodetach.source.imports import Resolver
 from autodetach.source.program import Project, Site

@@ -62,6 +62,7 @@ class Trial:
         self.at_fault: set[Candidate] = set()
         self.clean = True
         self.facts = Facts()
+        self.removed: set[Key] = set()  # the findings that these repairs do away with
         owners: dict[Path, dict[Splice, list[Candidate]]] = {}
         for candidate in candidates:
             for path, splices in candidate.splices.items():
@@ -74,8 +75,30 @@ class Trial:
             self.clean = False
             return
         changed = {path: edited.file for path, edited in self.edited.items()}
-        self.facts = program.facts_after(changed, lambda site: bool(self._writers(site)))
-        self._judge(candidates, known, settings)
+        scopes = self._scopes(candidates)
+        before, self.facts = program.facts_after(changed, scopes, lambda s: bool(self._writers(s)))
+        # An entry that was left out may be all that contradicts a fact of the others.
+        self.removed = known_keys(rules.proposals(before, settings), [])
+        self._judge(candidates, known | self.removed, settings)
+
+    def _scopes(self, candidates: list[Candidate]) -> set[ast.AST]:
+        """The functions and top levels that have an edit, a finding, or a flag that hides one."""
+        found: set[ast.AST] = set()
+        for proposal in (candidate.proposal for candidate in candidates):
+            for site in (proposal.site, *(proposal.failure.flags if proposal.failure else ())):
+                if isinstance(statement := site.statement.node, ast.stmt):
+                    found.add(site.file.scope(statement))
+        for edited in self.edited.values():
+            file = edited.original
+            for splice in edited.splices:
+                if splice.text.lstrip().startswith(("def _detach", "from ")):
+                    continue
+                line = file.line_at(splice.start)
+                near = [file.statement_at(line), file.statement_at(line + 1)]
+                found.update(file.scope(inner) for inner in near if inner and inner.col_offset)
+                if all(not inner or not inner.col_offset for inner in near):
+                    found.add(file.tree)
+        return found
 
     def _origin(self, site: Site, offset: int) -> tuple[int, list[Candidate]]:
         edited = self.edited.get(site.file.path)
@@ -92,6 +115,7 @@ class Trial:
             statement = proposal.site.statement
             offset, writers = self._origin(statement, statement.start)
             key = proposal.rule, statement.file.path, offset
+            self.removed.discard(key)
             if proposal.rule == STRIP:
                 continue
             if key in repaired or (writers and key not in known):

@@ -44,6 +44,8 @@ class Run:
     made: set[ast.ClassDef] = field(default_factory=set)
     saved: dict[str | None, bool] = field(default_factory=dict)
     gave_up: bool = False
+    steps: int = 0
+    imported: set[ast.AST] = field(default_factory=set)
 
 
 class Session:
@@ -61,9 +63,11 @@ class Session:
         m.trace, m.budget = Trace(m.trace.known), self.budget
         m.added.clear()
         m.memory.clear()
+        m.costs.clear()
         if entry.name:
             self._guarded(lambda: self._enter(entry))
         else:
+            m.trace.called.add(self.file.tree)
             for statement in self.file.tree.body:
                 self._guarded(lambda: m.execute([statement]))  # noqa: B023
         trace = m.trace
@@ -73,7 +77,18 @@ class Session:
             *(event.point.frame.file.path for event in trace.events),
         }
         observed = observe(trace, edited=m.probe is not None)
-        return Run(entry, observed, files, trace.called, trace.made, trace.saved, trace.gave_up)
+        steps = self.budget - (0 if trace.gave_up else m.budget)
+        return Run(
+            entry,
+            observed,
+            files,
+            trace.called,
+            trace.made,
+            trace.saved,
+            trace.gave_up,
+            steps,
+            trace.imported,
+        )
 
     def _guarded(self, run: Callable[[], object]) -> None:
         m = self.m
@@ -85,6 +100,7 @@ class Session:
             m.running.clear()
         m.frame, m.path, m.laps = self.top, ALWAYS, ()
         m.store.journal.clear()
+        m.reads.clear()
 
     def methods_of(self, name: str) -> list[Function]:
         """The methods of a class at the top level, inherited ones included."""

@@ -10,15 +10,18 @@ from pathlib import Path
 
 from autodetach.source.program import Definition, Project, SourceFile, blocks
 
-_TRAINS = (
-    r"(?<!def )backward\b(?<!_backward)|manual_backward\(|clip_grad|autograd\.grad\b"
-    r"|retain_graph|def training_step|create_graph"
+_TRAINS = re.compile(
+    r"\.(?:manual_)?backward\b|(?<![\w.])(?<!def )backward\(|clip_grad|autograd\.grad\b"
+    r"|(?:retain|create)_graph *=|def training_step"
 )
-_EVALUATES = r"\.eval\(\)|\.train\((?:mode=)?False"
-_TRIGGER_WORDS = (b"backward", b"clip_grad", b"grad(", b"training_step", b".eval()", b"(False)")
-_TRIGGER = re.compile(f"{_TRAINS}|{_EVALUATES}".encode())
-_TRAINS_TEXT, _EVALUATES_TEXT = re.compile(_TRAINS), re.compile(_EVALUATES)
+_EVALUATES = re.compile(r"\.eval\(\)|\.train\((?:mode=)?False")
+_GRAD_OFF = re.compile(r"no_grad|inference_mode")
+_TRIGGER_WORDS = (b"backward", b"clip_grad", b"grad(", b"training_step", b".eval()", b"False)")
+_TRIGGER = re.compile(f"{_TRAINS.pattern}|{_EVALUATES.pattern}".encode())
+_PROSE = re.compile(r'"""[\s\S]*?"""' r"|'''[\s\S]*?'''" r"""|(?<![^\s])#[^\r\n]*""")
 _WORD = re.compile(r"[^\W\d]\w*")
+_BARE_CALL = re.compile(r"^[ \t]*[\w.\[\]]+\(\)[ \t]*\r?$", re.M)
+_LOOP = re.compile(r"\b(?:for|while) ")
 _TOO_COMMON = frozenset({"__init__", "__call__", "forward", "main", "backward"})
 
 
@@ -29,23 +32,36 @@ def triggers(data: bytes) -> bool:
 
 @dataclass(eq=False)
 class Unit:
-    """A function at the top of a file, or a method of a class there."""
+    """A function at the top of a file, a method of a class there, or the top level itself.
 
-    node: Definition
+    It `handles` graphs if it trains or evaluates, or hands values to and from code that does.
+    """
+
+    node: Definition | ast.Module
     owner: ast.ClassDef | None
+    text: str
     words: frozenset[str]
-    relevant: bool
+    handles: bool
+    reach: set[Unit] = field(default_factory=set)  # those that handle graphs, which it may call
+
+    @property
+    def name(self) -> str:
+        return getattr(self.node, "name", "")
+
+
+Names = dict[str, set[Unit]]
 
 
 @dataclass(eq=False)
 class Outline:
     file: SourceFile
-    units: list[Unit] = field(default_factory=list)
-    classes: list[ast.ClassDef] = field(default_factory=list)
-    names: set[str] = field(default_factory=set)  # relevant ones, defined or imported here
+    top: Unit
+    units: list[Unit]
+    classes: list[ast.ClassDef]
+    names: Names = field(default_factory=dict)  # the reach of what is defined or imported here
 
 
-def _definitions(parent: ast.AST) -> Iterator[ast.stmt]:
+def _definitions(parent: ast.AST) -> Iterator[Definition | ast.ClassDef]:
     for block in blocks(parent):
         for statement in block:
             if isinstance(statement, Definition | ast.ClassDef):
@@ -54,39 +70,85 @@ def _definitions(parent: ast.AST) -> Iterator[ast.stmt]:
                 yield from _definitions(statement)
 
 
+def _unit(node: Definition | ast.Module, owner: ast.ClassDef | None, text: str) -> Unit:
+    text = _PROSE.sub("", text)
+    handles = _TRAINS.search(text) or (_EVALUATES.search(text) and _loops_with_grad(text))
+    if not isinstance(node, ast.Module):
+        text = text[text.find("(", text.find("def ")) :]
+    unit = Unit(node, owner, text, frozenset(_WORD.findall(text)), bool(handles))
+    unit.reach = {unit} if handles else set()
+    return unit
+
+
+def _loops_with_grad(text: str) -> bool:
+    """Whether a loop starts before `no_grad` does, or after that has ended."""
+    off = -1
+    for line in text.splitlines():
+        bare = line.lstrip()
+        indent = len(line) - len(bare)
+        if bare.startswith("@") and _GRAD_OFF.search(bare) and text.count("def ") == 1:
+            return False
+        if bare and indent <= off:
+            off = -1
+        if off < 0 and bare.startswith("with ") and _GRAD_OFF.search(bare):
+            off = indent
+        elif off < 0 and _LOOP.search(bare):
+            return True
+    return False
+
+
 def _outline(file: SourceFile) -> Outline:
-    outline = Outline(file)
-    starts, code = file.document.line_starts, file.document.code
+    starts, code = [*file.document.line_starts, len(file.document.code)], file.document.code
+    units, classes, rest, done = [], [], [], 0
+
+    def span(node: Definition | ast.ClassDef) -> tuple[int, int]:
+        first = min(part.lineno for part in (node, *node.decorator_list))
+        return starts[first - 1], starts[node.end_lineno or first]
+
     for node in _definitions(file.tree):
         owner = node if type(node) is ast.ClassDef else None
-        outline.classes += [owner] if owner else []
+        classes += [owner] if owner else []
         for function in _definitions(node) if owner else (node,):
             if isinstance(function, Definition):
-                last = function.end_lineno or 0
-                text = code[
-                    starts[function.lineno - 1] : starts[last] if last < len(starts) else None
-                ]
-                loops = "for " in text or "while " in text
-                relevant = _TRAINS_TEXT.search(text) or (loops and _EVALUATES_TEXT.search(text))
-                words = frozenset(_WORD.findall(text, text.find("(")))
-                outline.units.append(Unit(function, owner, words, bool(relevant)))
-    return outline
+                units.append(_unit(function, owner, code[slice(*span(function))]))
+        rest.append(code[done : span(node)[0]])
+        done = span(node)[1]
+    text = re.sub(r"^(?:from|import) .*", "", "".join([*rest, code[done:]]), flags=re.M)
+    return Outline(file, _unit(file.tree, None, text), units, classes)
 
 
 def _spread(outline: Outline) -> None:
-    """A definition that names a relevant one is relevant, and so is its class."""
+    """A definition reaches what it names, and a class what its methods and its bases reach."""
     names, size = outline.names, -1
-    while size != len(names):
-        size = len(names)
-        for unit in outline.units:
-            unit.relevant = unit.relevant or not names.isdisjoint(unit.words)
-            if unit.relevant:
-                names.update(
-                    {unit.node.name} - _TOO_COMMON, [unit.owner.name] if unit.owner else ()
-                )
+    while size != (size := sum(map(len, names.values()))):
+        for unit in (*outline.units, outline.top):
+            named = unit.words & names.keys()
+            unit.reach.update(*(names[name] for name in named))
+            if not unit.handles and _hands_over(unit, named):
+                unit.handles = True
+                unit.reach.add(unit)
+            # PyTorch calls the `backward` of an autograd function; its users do not.
+            own = [unit.owner.name] if unit.owner and unit.name != "backward" else []
+            for name in {unit.name, *own} - _TOO_COMMON - {""} if unit.reach else ():
+                names.setdefault(name, set()).update(unit.reach)
         for cls in outline.classes:
-            if any(ast.unparse(base).rpartition(".")[2] in names for base in cls.bases):
-                names.add(cls.name)
+            for base in base_names(cls) & names.keys():
+                names.setdefault(cls.name, set()).update(names[base])
+        if size == 0 and not names:
+            return
+
+
+def _hands_over(unit: Unit, named: set[str] | frozenset[str]) -> bool:
+    """Whether a loop or a method gives arguments to a function that trains, or takes its result."""
+    functions = [name for name in named if not name[0].isupper() and f"{name}(" in unit.text]
+    if not functions or not (unit.owner or _LOOP.search(unit.text)):
+        return False
+    text = _BARE_CALL.sub("", unit.text)
+    return any(f"{name}(" in text for name in functions)
+
+
+def base_names(cls: ast.ClassDef) -> set[str]:
+    return {getattr(base, "attr", None) or getattr(base, "id", "") for base in cls.bases}
 
 
 def outlines(
@@ -95,22 +157,29 @@ def outlines(
     """The files that train, and those that import and name what does, in the order of `texts`."""
     found: dict[Path, Outline] = {}
     words: dict[Path, frozenset[str]] = {}
-    todo: list[tuple[Path, set[str]]] = [(p, set()) for p, data in texts.items() if triggers(data)]
+    todo: dict[Path, Names] = {path: {} for path, data in texts.items() if triggers(data)}
     while todo:
-        path, names = todo.pop()
-        fresh = path not in found
+        path = next(iter(todo))
+        names, fresh = todo.pop(path), path not in found
         if fresh and (file := project.file(path)):
             found[path] = _outline(file)
         outline = found.get(path)
-        if outline is None or not (fresh or names - outline.names):
+        if outline is None or not (_merged(outline.names, names) or fresh):
             continue
-        outline.names |= names
         _spread(outline)
-        for importer in importers.get(path, ()):
+        for importer in importers.get(path, ()) if outline.names else ():
             if importer not in words:
                 words[importer] = frozenset(_WORD.findall(texts[importer].decode(errors="replace")))
             passes_on = importer.name == "__init__.py"
-            named = outline.names & words[importer]
+            named = {name: outline.names[name] for name in words[importer] & outline.names.keys()}
             if named or (passes_on and b"*" in texts[importer]):
-                todo.append((importer, set(outline.names) if passes_on else named))
+                _merged(todo.setdefault(importer, {}), outline.names if passes_on else named)
     return [found[path] for path in texts if path in found]
+
+
+def _merged(names: Names, more: Names) -> bool:
+    """Add to the names, and say whether anything was new."""
+    new = [name for name, reach in more.items() if not reach <= names.get(name, set())]
+    for name in new:
+        names.setdefault(name, set()).update(more[name])
+    return bool(new)

@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from autodetach.source.program import Project, Site
 
 Suspect = tuple[Site, str] | None
+
+_KEEPS = re.compile(
+    rb"def (?:forward|__call__)\((?:(?!def ).)*?\sself\.\w+ *\+?=[^=]"
+    rb"|import snntorch|from spikingjelly",
+    re.S,
+)
+
+
+def may_keep_graphs(text: bytes) -> bool:
+    """Whether a file has a layer that stores on itself, or a data set that loads tensors."""
+    return (b"torch.load" in text and b"__getitem__" in text) or _KEEPS.search(text) is not None
 
 
 def suspects(

@@ -14,7 +14,7 @@ from autodetach.flow.derive.reuse import Reuse, below, crossing_holds, first_bel
 from autodetach.flow.derive.timeline import Observed, Timeline, stack_of
 from autodetach.flow.facts import CarriedState, Cut
 from autodetach.flow.model.events import Pass
-from autodetach.flow.model.graph import SOME, Guard, Lap, Node, sources, upstream
+from autodetach.flow.model.graph import MOVES, SOME, Guard, Lap, Node, sources, upstream
 from autodetach.flow.model.values import Instance, List
 from autodetach.source.program import Site
 
@@ -67,9 +67,13 @@ def _describe(
     for hold in holds:
         if hold not in layers:
             by_statement[hold.point.statement].append(hold)
+    watching = timeline.trace.watched  # a detach would silence their hooks
     for own in by_statement.values():
+        if _is_ring(timeline, event, own[0]):
+            continue
         buffer = _is_buffer(timeline, event, own)
-        cuts = () if buffer else tuple(dict.fromkeys(_cuts(timeline, reuse, own, lap)))
+        watched = any(hold in sources(n, MOVES - {"hold"}) for n in watching for hold in own)
+        cuts = () if buffer or watched else tuple(dict.fromkeys(_cuts(timeline, reuse, own, lap)))
         if total := resummed(timeline, reuse, failure, own, lap, cuts):
             out.facts.resummed.append(total)
             continue
@@ -96,7 +100,7 @@ def _loop_site(lap: Lap | None) -> Site | None:
 def _is_live(timeline: Timeline, hold: Node) -> bool:
     """Whether what this statement stores reaches a backward while its graph is still good."""
     for twin in timeline.holds[hold.cell]:
-        made = max(node.time for node in sources(twin))
+        made = _last_saved(twin)
         index = bisect_right(timeline.passes, made, key=lambda event: event.time)
         if twin.expr is not hold.expr or index == len(timeline.passes):
             continue
@@ -106,6 +110,20 @@ def _is_live(timeline: Timeline, hold: Node) -> bool:
         if ways and not sampled and timeline.fed(event, timeline.weights_above(twin)):
             return True
     return False
+
+
+def _last_saved(hold: Node) -> int:
+    """When the held graph last kept a tensor for backward. A copy made later adds nothing."""
+    saving = (node for node in upstream(hold) if node.saves)
+    return next(saving, sources(hold)[-1]).time
+
+
+def _is_ring(timeline: Timeline, event: Pass, hold: Node) -> bool:
+    """Whether it is `slots[i % k]`, used as a whole: each slot may be new by then."""
+    index = getattr(hold.expr, "slice", None)
+    if type(hold.cell[0]) is not List or type(getattr(index, "op", None)) is not ast.Mod:
+        return False
+    return any(SOME not in way for way in event.reached[hold]) and _is_live(timeline, hold)
 
 
 def _is_buffer(timeline: Timeline, event: Pass, holds: list[Node]) -> bool:

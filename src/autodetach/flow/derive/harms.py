@@ -7,12 +7,23 @@ import ast
 from autodetach.flow.derive.timeline import Observed, Timeline, stack_of
 from autodetach.flow.facts import Harm
 from autodetach.flow.model.events import Pass, Step
-from autodetach.flow.model.graph import DOUBT, NO_LEAVES, SOME, Guard, Node, compatible, upstream
+from autodetach.flow.model.graph import (
+    DOUBT,
+    NO_LEAVES,
+    SOME,
+    Guard,
+    Leaves,
+    Node,
+    compatible,
+    sources,
+    upstream,
+)
 
 
 def harms(timeline: Timeline, out: Observed) -> None:
     found = out.facts.harms
     trained = NO_LEAVES.union(*(timeline.fed(e, e.leaves) for e in timeline.passes))
+    data = _loaded_data(timeline)
     for event in timeline.passes:
         lost = [node for node in event.inputs or () if node.hollow]
         if event.roots and all(root.hollow for root in event.roots):
@@ -22,7 +33,7 @@ def harms(timeline: Timeline, out: Observed) -> None:
         for cut, ways in event.reached.items():
             if cut.kind != "cut" or all(DOUBT in way for way in ways):
                 continue
-            fed = timeline.fed(event, timeline.weights_above(cut.severed))
+            fed = timeline.fed(event, timeline.weights_above(cut.severed)) - data
             if fed - trained:
                 found.append(Harm(cut.site, "starved"))
             elif fed - reached:
@@ -30,6 +41,15 @@ def harms(timeline: Timeline, out: Observed) -> None:
             sampled = type(cut.point.statement) is ast.Expr and all(SOME in way for way in ways)
             if fed and not sampled and any(_live(timeline, event, cut, way) for way in ways):
                 found.append(Harm(cut.site, "live"))
+
+
+def _loaded_data(timeline: Timeline) -> Leaves:
+    """The loaded tensors that no optimizer got, seen or unseen."""
+    loads = {node for node in timeline.trace.nodes if node.kind == "load"}
+    for node, _, _ in timeline.trace.escapes if loads else ():
+        loads.difference_update(sources(node))
+    stepped = (step.leaves or NO_LEAVES for step in timeline.steps)
+    return NO_LEAVES.union(*(node.leaves for node in loads)).difference(*stepped)
 
 
 def _live(timeline: Timeline, event: Pass, cut: Node, way: Guard) -> bool:

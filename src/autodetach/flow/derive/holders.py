@@ -29,7 +29,7 @@ def is_appended(hold: Node) -> bool:
 def holder_name(hold: Node) -> str:
     statement = hold.point.statement
     if type(statement) is ast.Expr and type(call := statement.value) is ast.Call:
-        if type(call.func) is ast.Attribute and hold.expr is not None:
+        if type(call.func) is ast.Attribute and hold.expr and type(hold.cell[0]) is not Instance:
             return hold.point.site(call.func.value).words
     if type(statement) is ast.AugAssign:
         return hold.point.site(statement.target).words
@@ -91,6 +91,8 @@ def rebinding(
             rooted = next((access for access in ways if access.root), None)
             if same_code and hold.expr is not None and hold.point.frame is point.frame:
                 pass
+            elif key.startswith("__"):  # outside its class, Python spells it differently
+                return None
             elif direct:
                 text = f"{direct.text}.{key}"
             elif rooted and (through is None or through[0] == rooted.root):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 
-from autodetach.flow.derive.holders import TENSOR
+from autodetach.flow.derive.holders import TENSOR, UNKNOWN
 from autodetach.flow.derive.reuse import Reuse, below, first_below, frontier
 from autodetach.flow.derive.shared import made_before_loop
 from autodetach.flow.derive.timeline import Observed, Timeline
 from autodetach.flow.facts import LoadedData, Operand
+from autodetach.flow.library import tables
 from autodetach.flow.model.events import Pass
 from autodetach.flow.model.graph import DOUBT, MOVES, Node, upstream
 
@@ -26,11 +27,21 @@ def loaded_data(timeline: Timeline, event: Pass, found: list[Reuse], out: Observ
             site = None if optimised else _tensor_site(timeline, event, load, reuse)
             if site is not None:
                 kind, _, name = load.op.partition(":")
-                cut = (Operand(site.site, TENSOR),)
+                shape = UNKNOWN if _may_be_array(event, load, site) else TENSOR
+                cut = (Operand(site.site, shape),)
                 fact = LoadedData(load.site, kind == "pickle", name or None, reuse.failure(), cut)
                 out.facts.loaded.append(fact)
                 explained |= below(event, [load])
     return explained
+
+
+def _may_be_array(event: Pass, load: Node, site: Node) -> bool:
+    """A loader makes tensors of arrays too, and only some ways to load can give an array."""
+    if site.op in tables.MOVERS or site.op in ("stack", "cat", "as_tensor"):
+        return False
+    options = [keyword.arg for keyword in getattr(load.expr, "keywords", ())]
+    unrestricted = load.op.startswith("pickle") or "weights_only" in options
+    return unrestricted and any(n.op == "stack" and not n.expr for n in below(event, [load]))
 
 
 def _tensor_site(timeline: Timeline, event: Pass, load: Node, reuse: Reuse) -> Node | None:

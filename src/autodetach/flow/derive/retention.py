@@ -5,8 +5,8 @@ from __future__ import annotations
 from autodetach.flow.derive.reuse import Reuse
 from autodetach.flow.derive.timeline import Observed, Timeline
 from autodetach.flow.facts import RetainedGraph
-from autodetach.flow.model.events import Pass
-from autodetach.flow.model.graph import MOVES, Node, Point, sources, upstream
+from autodetach.flow.model.events import Pass, Step
+from autodetach.flow.model.graph import MOVES, NO_LEAVES, Node, Point, sources, upstream
 from autodetach.source.program import Site
 
 Doubts = dict[Site, tuple[Site, str]]
@@ -37,6 +37,7 @@ def retained_graphs(timeline: Timeline, out: Observed, doubts: Doubts) -> None:
         if any(node.kind == "unseen" and _may_be_model(timeline, node) for node in event.reached):
             out.unseen_models.add(site)
         doubt = doubts.get(site) or _argument(event) or _escape(timeline, event)
+        doubt = doubt or _kept_out_of_sight(timeline, event)
         flag = event.point.site(event.flag)
         out.facts.retained.append(RetainedGraph(site, flag, timeline.is_foreign(event), doubt))
 
@@ -50,6 +51,28 @@ def _may_be_model(timeline: Timeline, node: Node) -> bool:
 def _argument(event: Pass) -> tuple[Site, str] | None:
     given = next((node for node in event.reached if node.kind == "given"), None)
     return (given.site, "a caller may pass a graph here, and use it again") if given else None
+
+
+def _kept_out_of_sight(timeline: Timeline, event: Pass) -> tuple[Site, str] | None:
+    """Unseen code may keep the graph, and hand it to another pass of the same update."""
+    later = [e for e in timeline.after(event) if isinstance(e, Pass | Step)]
+    step = next((e for e in later if type(e) is Step), None)
+    for point, time in timeline.trace.observers:
+        if event.time < time and (not later or time < later[0].time):
+            return point.site(), "this object was given the model, and may backpropagate again"
+    models = [n for n in event.reached if n.kind == "unseen" and _may_be_model(timeline, n)]
+    weights = NO_LEAVES.union(*(node.leaves for node in models))
+    for other in later if models else ():
+        if other is step or type(other) is not Pass:
+            break
+        if other.expr is event.expr:
+            if step and len(step.point.laps) < len(event.point.laps):
+                return models[-1].site, "this model may carry state from one backward to the next"
+            break
+        asks = [n for n in other.reached if n.op == "method" and not weights.isdisjoint(n.leaves)]
+        if asks or not other.roots:
+            return other.site, "this backward may use a graph that the model has kept"
+    return None
 
 
 def _escape(timeline: Timeline, event: Pass) -> tuple[Site, str] | None:

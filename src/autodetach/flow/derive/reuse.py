@@ -128,7 +128,8 @@ def _outdates(timeline: Timeline, step: Step, node: Node) -> bool:
         nested = step.leaves >= node.leaves or step.leaves <= node.leaves
         kept = node.leaves if nested and node.callee in timeline.known.modules else frozenset()
     elif node.kind == "layer":
-        always = any(part in node.op for part in tables.SAVES_WEIGHTS) or len(node.leaves) > 1
+        always = any(part in node.op for part in tables.SAVES_WEIGHTS)
+        always = (always and not node.op.endswith(tables.SAVES_NO_WEIGHTS)) or len(node.leaves) > 1
         needed = always or any(parent.real for parent in node.parents)
         kept = node.leaves if needed and "Embedding" not in node.op else frozenset()
     elif len(node.parents) > 1 or node.op in tables.SAVES_INPUT:

@@ -11,7 +11,7 @@ from autodetach.flow.derive.timeline import Observed, Timeline, stack_of
 from autodetach.flow.facts import Cut, Operand, SharedGraph
 from autodetach.flow.library import tables
 from autodetach.flow.model.events import Pass
-from autodetach.flow.model.graph import MOVES, NO_LEAVES, Leaves, Node, sources, upstream
+from autodetach.flow.model.graph import DOUBT, MOVES, NO_LEAVES, Leaves, Node, sources, upstream
 
 _WEIGHTINGS = ("mul", "sub", "div")
 _LIKELIHOODS = ("log_prob", "log", "log_softmax")
@@ -36,7 +36,8 @@ def _classified(timeline: Timeline, reuse: Reuse) -> SharedGraph | None:
     once = made_before_loop(reuse)
     repeated = earlier is not None and stack_of(earlier.point) == stack_of(event.point)
     idle = [e for e in (event, earlier) if e and _is_idle(timeline, e, behind)]
-    if idle:
+    derived = _is_differentiated(timeline, node)
+    if idle and not derived:
         other = None if repeated else (earlier if idle[0] is event else event)
         return _cuttable(timeline, reuse, idle[0], other, "untrained")
     stepped = any(
@@ -45,13 +46,19 @@ def _classified(timeline: Timeline, reuse: Reuse) -> SharedGraph | None:
     if reuse.kind == "retained" and not (once and stepped):
         return None
     other = None if repeated else earlier
-    if _only_weights(timeline, reuse, other, once, behind):
+    if not derived and _only_weights(timeline, reuse, other, once, behind):
         return _cuttable(timeline, reuse, event, other, "weighting")
     boundary = once or (earlier or reuse.step or event).time
     holds = crossing_holds(event, below(event, [node]), boundary)
     named = [hold for hold in _first_holds(event, node) if hold.expr] if not once else holds
     hold = named[0] if named else node
     return SharedGraph(hold.site, _name(hold), reuse.failure(), "learning")
+
+
+def _is_differentiated(timeline: Timeline, node: Node) -> bool:
+    """Whether the node lies between an `autograd.grad` and its inputs, as a part of the result."""
+    ways = (way for e in timeline.passes if not e.fills_grad for way in e.reached.get(node, ()))
+    return any(DOUBT not in way for way in ways)
 
 
 def _name(node: Node) -> str:

@@ -61,6 +61,10 @@ class Timeline:
 
     def _mark_real(self) -> None:
         evident = self.known.modules | self.known.losses
+        for event in self.passes:  # a loss has a graph, so its only possible source is a model
+            origins = {n.callee for n in event.reached if n.leaves} - self.known.losses
+            if len(origins) == 1 and not any(node.kind == "given" for node in event.reached):
+                evident |= origins - {0}
         for node in self.trace.nodes:
             if node.kind == "unseen":
                 node.real = node.callee in evident and bool(node.leaves or node.parents)

@@ -42,7 +42,7 @@ def growing_totals(timeline: Timeline, out: Observed) -> None:
 def _placed(timeline: Timeline, event: Accumulation) -> _Added:
     """A meter takes numbers too, so a term that is its parameter is cut in the caller."""
     terms = [term for term in event.terms if _is_tensor(timeline, term)]
-    operands = [Operand(event.point.site(t.expr), _shape(t)) for t in terms]
+    operands = [Operand(event.point.site(t.expr), _shape(timeline, event, t)) for t in terms]
     argument = None
     if len(terms) == 1 and len(terms[0].nodes) == 1:
         for node in _moves(event, terms[0].nodes[0]):
@@ -52,7 +52,7 @@ def _placed(timeline: Timeline, event: Accumulation) -> _Added:
                 argument = node
     if argument is None:
         return _Added(event, event.point, operands, False)
-    return _Added(event, argument.point, [Operand(argument.site, _shape(terms[0]))], True)
+    return _Added(event, argument.point, [Operand(argument.site, operands[0].shape)], True)
 
 
 def _callers(event: Accumulation, added: _Added) -> list[Point]:
@@ -72,8 +72,21 @@ def _moves(event: Accumulation, node: Node) -> Iterator[Node]:
         node = node.parents[0]
 
 
-def _shape(term: Term) -> Shape:
+def _shape(timeline: Timeline, event: Accumulation, term: Term) -> Shape:
+    if type(term.value) is Ref and _may_be_empty_sum(timeline, event, term):
+        return Shape("unknown")
     return TENSOR if term.shape.kind == "unknown" else term.shape
+
+
+def _may_be_empty_sum(timeline: Timeline, event: Accumulation, term: Term) -> bool:
+    """A sum of no tensors is a plain 0, unless a use shows that there always are some."""
+    made = {source for node in term.nodes for source in sources(node)}
+    if not any(node.sums or (node.op == "add" and type(node.expr) is ast.Call) for node in made):
+        return False
+    return not any(
+        e.path <= event.path and any(r in made for root in e.roots for r in sources(root))
+        for e in timeline.passes
+    )
 
 
 def _is_tensor(timeline: Timeline, term: Term) -> bool:
@@ -86,6 +99,8 @@ def _is_tensor(timeline: Timeline, term: Term) -> bool:
             timeline, term.nodes[0]
         ):
             return False
+    elif type(value) is Ref and value.scalar:
+        return any(node.real or _backpropagated_itself(timeline, node) for node in term.nodes)
     return any(node.real for node in term.nodes)
 
 
@@ -145,6 +160,7 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
         type(v) in (Const, Plain) for v in options(first.event.previous or Const(0))
     )
     takes_number &= all(_is_scalar(timeline, term) for added in group for term in added.event.terms)
+    takes_number &= all(term.shape == TENSOR for added in group for term in added.operands)
     takes_number &= _is_local(first) and (starts_as_number or not item_calls)
     if not takes_number or _named_out_of_sight(first.event.point.site(target)):
         out.tensor_totals.add(site)
@@ -242,7 +258,7 @@ def _is_scalar(timeline: Timeline, term: Term) -> bool:
     if type(value) is not Ref:
         return False
     made = sources(value.node) if value.node else []
-    is_loss = bool(made) and all(node.callee in timeline.known.losses for node in made)
+    is_loss = bool(made) and all(node.callee in timeline.known.scalars for node in made)
     return value.scalar or value.symbol in timeline.known.scalars or is_loss
 
 

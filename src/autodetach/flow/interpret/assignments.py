@@ -183,11 +183,26 @@ def _add_to(
     local = owner is m.frame and not any(
         lap.loop.start > m.frame.born and not lap.loop.counted for lap in m.laps
     )
+    if local and _is_handed_in(m, place.target):
+        owner, local = None, False
     if local:
         return place.store(value, NO_SUMS, None)
     total = place.store(value, this_sum(m), None)
     record_growth(m, place.target, owner, key, list(operands.items()), total, previous)
     return total
+
+
+def _is_handed_in(m: Machine, target: ast.expr) -> bool:
+    """Whether a helper adds to its caller's total, and gives it back."""
+    function = m.frame.function
+    if function is None or m.frame.in_forward or isinstance(function.node, ast.Lambda):
+        return False
+    name, last = getattr(target, "id", ""), function.node.body[-1]
+    if type(last) is not ast.Return or all(arg.arg != name for arg in function.node.args.args):
+        return False
+    return any(
+        getattr(part, "id", "") == name for part in getattr(last.value, "elts", [last.value])
+    )
 
 
 def _with_operands(m: Machine, expr: ast.expr) -> tuple[Value, dict[ast.expr, Value]]:
@@ -204,6 +219,8 @@ def _operands(expr: ast.expr) -> list[ast.expr]:
         return _operands(expr.left) + _operands(expr.right)
     if type(expr) is ast.UnaryOp:
         return _operands(expr.operand)
+    if type(expr) is ast.IfExp:
+        return _operands(expr.body) + _operands(expr.orelse)
     if type(expr) is ast.List and not any(type(e) is ast.Starred for e in expr.elts):
         return list(expr.elts)
     if type(expr) is ast.Call and expr.args and getattr(expr.func, "attr", "") in _JOINERS:
@@ -221,10 +238,20 @@ def _own_operand(m: Machine, node: ast.stmt, target: ast.expr, value: ast.expr) 
     found = m.frame.file.own_operands
     if node not in found:
         operands = _operands(value)
-        alike = [e for e in operands if type(e) is type(target)] if len(operands) > 1 else []
-        text = ast.unparse(target) if alike else ""
-        found[node] = next((e for e in alike if ast.unparse(e) == text), None)
+        arms = (value.body, value.orelse) if type(value) is ast.IfExp else (value,)
+        own = (e for e in operands if e not in arms and _reads(e, target))
+        found[node] = next(own, None)
     return found[node]
+
+
+def _reads(expr: ast.expr, target: ast.expr) -> bool:
+    """Whether the expression is the target, or `sums.get(key, 0)` for `sums[key]`."""
+    if type(target) is ast.Subscript and type(expr) is ast.Call and expr.args:
+        getter = ast.unparse(expr.func) == f"{ast.unparse(target.value)}.get"
+        return getter and ast.unparse(expr.args[0]) == ast.unparse(target.slice)
+    if type(expr) is ast.Name and type(target) is ast.Name:
+        return expr.id == target.id
+    return type(expr) is type(target) and ast.unparse(expr) == ast.unparse(target)
 
 
 def run_delete(m: Machine, node: ast.Delete) -> None:

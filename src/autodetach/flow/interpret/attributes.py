@@ -101,7 +101,11 @@ def bind(m: Machine, found: Value, receiver: Value, node: ast.expr | None) -> Va
 def own_attribute(m: Machine, owner: Instance, name: str, node: ast.expr | None) -> Value | None:
     value = owner.cells.get(name)
     if value is None and owner.cls and (found := owner.cls.find(name)):
+        if type(found) is not Function:
+            m.reads.append((owner, name, None))
         return bind(m, found, owner, node)
+    if value is not None:
+        m.reads.append((owner, name, value))
     return value
 
 
@@ -109,6 +113,7 @@ def _of_instance(m: Machine, owner: Instance, name: str, node: ast.expr | None) 
     value = own_attribute(m, owner, name, node)
     if value is not None:
         return value
+    m.reads.append((owner, name, None))
     if name == "__class__" and (owner.cls or owner.module):
         return owner.cls or Library(f"torch.nn.{owner.base.rpartition(':')[2]}")
     if name == "__dict__":
@@ -121,7 +126,7 @@ def _of_instance(m: Machine, owner: Instance, name: str, node: ast.expr | None) 
     elif owner.base == OPTIMIZER and name == "param_groups" and owner.leaves:
         group = Dict(m.tick(), Library("builtins.int"))
         group.cells["params"] = m.new_list([weight(m, owner.leaves)], exact=False)
-        return m.new_list([group], exact=False)
+        return owner.cells.setdefault(name, m.new_list([group], exact=False))
     return m.unknown(symbol=m.symbol("attribute", name, owner.born))
 
 
@@ -142,10 +147,10 @@ def set_attribute(
         if type(value) is Ref and not value.known and not value.node and type(owner) is Instance:
             if owner.module:
                 m.members.add(value.symbol)
+        if type(value) is Ref and value.role and type(owner) is Instance and owner.module:
+            owner.leaves = owner.leaves and owner.leaves | value.role.leaves  # tied weights
         value = held(m, value, owner, name, node, sums)
         m.store.write(owner, name, value)
-        if type(owner) is Instance and owner.module:
-            m.changed(owner)
     elif type(owner) is Choice:
         stored = value
         return each(m, owner, lambda option: set_attribute(m, option, name, stored, node, sums))

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import ast
 
-from autodetach.flow.interpret import classes, memo
+from autodetach.flow.interpret import classes
 from autodetach.flow.interpret.attributes import bind, inherited, own_attribute
-from autodetach.flow.library import containers, layers, lightning, training
+from autodetach.flow.library import containers, hooks, layers, lightning, training
 from autodetach.flow.library.builtins import sample
 from autodetach.flow.library.functions import INERT, call_library
 from autodetach.flow.library.tables import MOVERS, REPORTERS
 from autodetach.flow.library.tensors import operate, tensor_function, to_number
 from autodetach.flow.library.unseen import unknown_method, unseen_call
+from autodetach.flow.memo import memory
+from autodetach.flow.memo.keys import arguments
 from autodetach.flow.model.graph import DOUBTFUL, Point, upstream
 from autodetach.flow.model.holding import passed
 from autodetach.flow.model.joins import arrive, each, guarded, shortened
@@ -42,6 +44,8 @@ from autodetach.flow.model.values import (
 )
 
 DEEPEST = 48
+# A function that only computes, and has cost this much in one run, is taken as unseen.
+MOST_CALLS, MOST_STEPS = 6, 1500
 _TENSOR_ONLY = frozenset({"detach", "item", "backward", "cpu", "numpy", "mean", "clone"})
 
 
@@ -50,12 +54,10 @@ def call_value(m: Machine, callee: Value, call: Call) -> Value:
     if type(callee) is Library:
         return call_library(m, callee.name, call)
     if type(callee) is Instance:
-        for name in ("__call__", "forward"):
-            if found := own_attribute(m, callee, name, call.node):
-                return m.call(found, call)
-        if callee.module and callee.base != classes.UNSEEN_BASE:
-            return layers.forward(m, callee, call)
-        return unseen_call(m, callee.born, call, "call")
+        result = _call_instance(m, callee, call)
+        if callee in m.hooks:
+            hooks.run_hooks(m, callee, call, result)
+        return result
     if type(callee) is Bound:
         return call_function(m, callee.function, call.after(callee.receiver))
     if type(callee) is Function:
@@ -63,7 +65,7 @@ def call_value(m: Machine, callee: Value, call: Call) -> Value:
     if type(callee) is Class:
         return classes.instantiate(m, callee, call)
     if type(callee) is Choice:
-        return each(m, callee, lambda option: m.call(option, call))
+        return _call_either(m, callee, call)
     if type(callee) is Native:
         return callee.run(call)
     if type(callee) is GradMode and type(function := call.first) is Function:
@@ -73,6 +75,26 @@ def call_value(m: Machine, callee: Value, call: Call) -> Value:
             m.trace.known.modules.add(callee.symbol)
         return unseen_call(m, callee.symbol, call, "call")
     return unseen_call(m, m.tick(), call, "function")
+
+
+def _call_instance(m: Machine, callee: Instance, call: Call) -> Value:
+    for name in ("__call__", "forward"):
+        if found := own_attribute(m, callee, name, call.node):
+            return m.call(found, call)
+    if callee.module and callee.base != classes.UNSEEN_BASE:
+        return layers.forward(m, callee, call)
+    return unseen_call(m, callee.born, call, "call")
+
+
+def _call_either(m: Machine, callee: Choice, call: Call) -> Value:
+    """An unknown model in the place of the project's own is likely one of those, loaded."""
+    own = any(type(v) is Instance and v.module and v.cls for _, v in callee.options)
+
+    def run(option: Value) -> Value:
+        result = m.call(option, call)
+        return guarded(m, result, DOUBTFUL) if own and type(option) is Ref else result
+
+    return each(m, callee, run)
 
 
 def call_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
@@ -180,9 +202,31 @@ def call_function(m: Machine, function: Function, call: Call) -> Value:
     node = function.node
     if m.running.count(node) > 1 or len(m.running) > DEEPEST:
         return _cut_off(m, call, recursive=node in m.running)
-    attempt = memo.attempt(m, function, call)
-    if attempt and (recalled := memo.recall(m, attempt, call)):
+    given = arguments(m, function, call)
+    if recalled := memory.recall(m, given, call):
         return recalled
+    count, cost = m.costs.get(node, (0, 0))
+    if count >= MOST_CALLS and cost > MOST_STEPS:
+        return _cut_off(m, call, recursive=False)
+    marks = memory.Marks(m)
+    result = _followed(m, function, call)
+    steps = marks.budget - m.budget
+    # A small helper that calls `eval()` tells what its caller is for.
+    small = steps < memory.FEWEST_STEPS * (1 + (len(m.trace.eval_calls) > marks.evals))
+    if small or function.context or getattr(node, "name", "") == "__init__":
+        return result
+    writes = memory.quiet_writes(m, marks)
+    if writes is None or m.grad != marks.grad:
+        m.costs[node] = -NEVER, 0
+    else:
+        count, cost = m.costs.get(node, (0, 0))
+        m.costs[node] = count + 1, cost + steps
+        memory.remember(m, function, call, given, marks, result, writes)
+    return result
+
+
+def _followed(m: Machine, function: Function, call: Call) -> Value:
+    node = function.node
     frame = Frame(m.tick(), function.frame.file, function.frame, m.point)
     frame.function = function
     frame.in_forward |= getattr(node, "name", "") == "forward"
@@ -191,7 +235,7 @@ def call_function(m: Machine, function: Function, call: Call) -> Value:
     m.trace.files.add(frame.file.path)
     store = m.store
     outer = m.frame, m.point, m.path, m.returns, m.operands
-    grad, written, store.oldest_written = m.grad, store.oldest_written, NEVER
+    grad = m.grad
     m.frame, m.returns, m.operands = frame, Exit(len(store.journal), frame), None
     m.grad = grad if function.grad is None else function.grad
     m.running.append(node)
@@ -213,9 +257,6 @@ def call_function(m: Machine, function: Function, call: Call) -> Value:
     for graph in m.nodes(result):
         if graph.sums:
             m.trace.returned.append((graph, frame))
-    if attempt:
-        memo.remember(m, attempt, frame, result)
-    store.oldest_written = min(written, store.oldest_written)
     return result
 
 
@@ -234,7 +275,6 @@ def _run_body(m: Machine, body: list[ast.stmt]) -> Value | None:
 
 def _cut_off(m: Machine, call: Call, recursive: bool) -> Value:
     """Recursion mostly walks nested state, whose innermost values the outer calls have handled."""
-    m.store.oldest_written = 0
     if recursive and not any(node.solid for value in call.values for node in m.graphs(value)):
         return m.plain()
     return unseen_call(m, m.tick(), call, "function")

@@ -110,10 +110,10 @@ def skip(m: Machine, block: Iterable[ast.stmt]) -> None:
 def conditional(m: Machine, node: ast.IfExp) -> Value:
     literal = _possible(m, test(m, node.test))
     if abs(literal) == YES:
-        return m.evaluate(node.body if literal == YES else node.orelse)
+        return m.operand(node.body if literal == YES else node.orelse)
     arms = [
-        (guard_of(m, literal), lambda: m.evaluate(node.body)),
-        (guard_of(m, -literal), lambda: m.evaluate(node.orelse)),
+        (guard_of(m, literal), lambda: m.operand(node.body)),
+        (guard_of(m, -literal), lambda: m.operand(node.orelse)),
     ]
     return branch(m, arms) or m.unknown()
 
@@ -186,6 +186,8 @@ def _relation(m: Machine, op: type[ast.cmpop], left: Value, right: Value, fixed:
         known.counters.add(literal)
     if op is ast.Eq and any(type(v) is Plain and v.counts for v in (left, right)):
         known.finals.add(literal)
+    if op is ast.Eq and all(type(v) is Plain and v.index for v in (left, right)):
+        m.implied[literal] = DOUBTFUL  # it picks one lap of each loop, and these are not told apart
     if op is ast.Eq and type(right) is Const:
         rivals = m.equalities.setdefault(identity(left), [])
         if literal not in rivals:

@@ -57,27 +57,20 @@ def _attribute(m: Machine, node: ast.Attribute) -> Value:
     return m.attribute(m.evaluate(node.value), node.attr, node)
 
 
-def _operand(m: Machine, node: ast.expr) -> Value:
-    value = m.evaluate(node)
-    if m.operands is not None and node in m.operands:
-        m.operands[node] = value
-    return value
-
-
 def _binary(m: Machine, node: ast.BinOp) -> Value:
     chain = [node]
     while type(chain[-1].left) is ast.BinOp:
         chain.append(chain[-1].left)
-    value = _operand(m, chain[-1].left)
+    value = m.operand(chain[-1].left)
     for link in reversed(chain):
-        value = binary(m, link.op, value, _operand(m, link.right), link)
+        value = binary(m, link.op, value, m.operand(link.right), link)
     return value
 
 
 def _unary(m: Machine, node: ast.UnaryOp) -> Value:
     if type(node.op) is ast.Not:
         return boolean(m, conditions.test(m, node))
-    value = _operand(m, node.operand)
+    value = m.operand(node.operand)
     if type(value) is Const and isinstance(value.value, int | float):
         return Const(-value.value) if type(node.op) is ast.USub else m.number()
     if not m.refs(value):
@@ -94,7 +87,7 @@ def _elements(m: Machine, nodes: list[ast.expr]) -> Tup:
             items += more.items
             exact &= more.exact
         else:
-            items.append(_operand(m, node))
+            items.append(m.operand(node))
     return Tup(tuple(items), exact) if len(items) <= MOST_EXACT else shortened(m, items)
 
 

@@ -9,9 +9,19 @@ from pathlib import Path
 from autodetach.flow.library.tables import USUAL_NAMES
 from autodetach.flow.model.graph import ALWAYS
 from autodetach.flow.model.machine import Machine
-from autodetach.flow.model.values import Const, Frame, Import, Library, Module, Value
+from autodetach.flow.model.values import (
+    Class,
+    Const,
+    Frame,
+    Function,
+    Import,
+    Library,
+    Module,
+    Value,
+)
 
 _BUILTINS = frozenset({*dir(builtins), "xrange"})
+_CODE = frozenset({Library, Module, Function, Class})  # their names are seldom bound again
 
 
 def lookup(m: Machine, name: str) -> Value:
@@ -22,6 +32,8 @@ def lookup(m: Machine, name: str) -> Value:
         frame = frame.outer
     if type(value) is Import:
         value = frame.cells[name] = follow(m, value)
+    if frame is not m.frame and type(value) not in _CODE:
+        m.reads.append((frame, name, value))
     return value
 
 
@@ -76,7 +88,9 @@ def follow(m: Machine, found: Import) -> Value:
 def module_attribute(m: Machine, module: Module, name: str) -> Value:
     frame = module_frame(m, module.path)
     value = _exported(m, frame, name, set()) if frame else None
-    if value is not None:
+    if frame and value is not None:
+        if type(value) not in _CODE and name in frame.cells:
+            m.reads.append((frame, name, value))
         return value
     path = m.project.resolver.member(module.path, name)
     return Module(path) if path else m.unknown(symbol=m.symbol("global", name, module.path))
@@ -113,9 +127,8 @@ def module_frame(m: Machine, path: Path) -> Frame | None:
     if frame and file:
         frame.cells["__name__"] = Const(path.stem)
         outer = m.frame, m.point, m.path, m.laps, m.grad, m.repeats, m.operands
-        written = m.store.oldest_written
         m.frame, m.path, m.laps, m.grad, m.repeats, m.operands = frame, ALWAYS, (), True, 0, None
+        m.trace.imported.add(file.tree)
         m.execute(file.tree.body)
         m.frame, m.point, m.path, m.laps, m.grad, m.repeats, m.operands = outer
-        m.store.oldest_written = written
     return frame

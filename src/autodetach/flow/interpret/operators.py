@@ -61,6 +61,9 @@ def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: Locate
         return _plain(m, op, left, right)
     if type(op) not in _NAMES:
         return Ref(None, m.tick(), any(ref.known for ref in refs))
+    if type(op) is ast.Div and any(type(v) is Plain and v.measured for v in options(right)):
+        for graph in m.nodes(left):  # a tensor gives nan where a number raises
+            m.needs_tensor(graph, "div", node)
     result = operate(m, _NAMES[type(op)], (left, right), node, by_operator=True)
     if type(left) is Choice or type(right) is Choice:
         result.known = any(_always_tensor(m, side) for side in (left, right))
@@ -78,6 +81,7 @@ def _plain(m: Machine, op: ast.operator, left: Value, right: Value) -> Plain:
     plains = [side for side in sides if type(side) is Plain]
     result.number = all(plain.number for plain in plains)
     result.scaled = any(plain.scaled for plain in plains)
+    result.measured = any(plain.measured for plain in plains)
     result.counts = isinstance(op, ast.Add | ast.Sub) and any(plain.counts for plain in plains)
     if type(op) is ast.Mod:
         m.trace.known.counters.add(result.symbol)
@@ -137,7 +141,7 @@ def _tensor_item(m: Machine, owner: Ref, index: Value, node: ast.Subscript) -> V
         key = index.value if type(index) is Const and type(node.slice) is not ast.Slice else None
         stored = m.attributes.cells.get((owner.symbol, (key,)))
         return read(m, stored, node) if stored else part(m, owner, key, node)
-    by_tensor = any(ref.known for ref in m.refs(index))
+    by_tensor = type(index) is List or any(ref.known for ref in m.refs(index))
     item = operate(m, "index" if by_tensor else "getitem", [owner], node)
     item.role, item.known = owner.role, owner.known or owner.node is not None
     return item

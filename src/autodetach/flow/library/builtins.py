@@ -317,6 +317,7 @@ def _type(m: Machine, call: Call) -> Value:
 
 def _has(m: Machine, value: Value, name: str) -> int:
     if type(value) is Instance:
+        m.reads.append((value, name, value.cells.get(name)))
         if name in value.cells or (value.cls and value.cls.find(name)):
             return YES
         if spiking.is_neuron(value.base):
@@ -366,6 +367,17 @@ def _setattr(m: Machine, call: Call) -> Value:
                 m.store.write(owner, key, guarded(m, value, DOUBTFUL))
     key = name if isinstance(name, str) else f"<{m.tick()}>"
     m.set_attribute(owner, key, call.get(2) or NONE, None)
+    return NONE
+
+
+@_handles("delattr")
+def _delattr(m: Machine, call: Call) -> Value:
+    name = constant(call.get(1))
+    if not isinstance(name, str):
+        return _setattr(m, call)
+    for owner in options(call.first):
+        if type(owner) is Instance:
+            m.store.write(owner, name, None)
     return NONE
 
 

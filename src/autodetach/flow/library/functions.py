@@ -15,6 +15,7 @@ from autodetach.flow.model.values import (
     FALSE,
     NONE,
     TRUE,
+    Bound,
     Call,
     Function,
     GradMode,
@@ -112,7 +113,8 @@ def _torch(m: Machine, path: list[str], call: Call) -> Value:
         return distribution
     if name[:1].isupper():
         return layers.new_layer(m, name, call) if "nn" in path else m.unknown()
-    if "func" in path or "autograd" in path:
+    takes_code = type(first) in (Function, Bound, Native)
+    if takes_code or "func" in path or "autograd" in path or "_pytree" in path:
         return unseen_call(m, m.symbol(name), call, "function")
     return tensor_function(m, name, call)
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import ast
+from functools import cache
 
-from autodetach.flow.library import spiking, tables
+from autodetach.flow.library import hooks, spiking, tables
 from autodetach.flow.library.modules import (
     BUFFERS,
     MEMBERS,
@@ -30,6 +30,7 @@ from autodetach.flow.model.values import (
     Tup,
     Value,
     constant,
+    options,
 )
 
 _LISTS = ("Sequential", "ModuleList", "ParameterList")
@@ -62,15 +63,22 @@ def initialise(m: Machine, layer: Instance, call: Call) -> None:
             if given is not NONE:
                 m.call_method(members, "extend", call.of(given))
         m.store.write(layer, MEMBERS, members)
-    elif name.endswith("Loss"):
-        m.store.write(layer, _REDUCES, TRUE if reduces(call) else FALSE)
+    elif name in tables.WRAPPERS:
+        m.store.write(layer, "module", call.get(0, "module") or m.unknown())
     elif spiking.is_neuron(name):
         spiking.initialise(m, layer, call)
-    elif name == "PReLU" or not (
-        name in ("Module", *tables.LIGHTNING_MODULES) or any(p in name for p in tables.WEIGHTLESS)
-    ):
+    elif has_weights(name) or call.kwargs.get("affine", FALSE) is not FALSE:
         layer.leaves = m.leaf(call.node)
         m.activity += 1
+    if name.endswith("Loss"):
+        m.store.write(layer, _REDUCES, TRUE if reduces(call) else FALSE)
+
+
+@cache
+def has_weights(name: str) -> bool:
+    """Whether the class of torch.nn has weights of its own, with its default settings."""
+    bare = name in ("Module", *tables.LIGHTNING_MODULES)
+    return name in tables.WEIGHTED or not (bare or any(p in name for p in tables.WEIGHTLESS))
 
 
 def forward(m: Machine, layer: Instance, call: Call) -> Value:
@@ -82,6 +90,8 @@ def forward(m: Machine, layer: Instance, call: Call) -> Value:
         for member in listed or children(layer):
             value = m.call(member, call.of(value))
         return value
+    if name in tables.WRAPPERS:
+        return m.call(layer.cells.get("module") or m.unknown(), call)
     if spiking.is_neuron(name):
         return spiking.fire(m, layer, call)
     used_as_tensor(m, call.first)
@@ -112,8 +122,14 @@ def layer_attribute(m: Machine, layer: Instance, name: str) -> Value | None:
 
 
 def module_method(m: Machine, module: Instance, name: str, call: Call) -> Value | None:
-    if name in tables.MOVERS or name in ("apply", "to_empty"):
+    if name in tables.MOVERS or name == "to_empty":
         return module
+    if name == "apply":
+        for layer in [layer for layer in descendants(module) if _has_state(m, layer)]:
+            m.call(call.first, call.of(layer))
+        return module
+    if name in hooks.REGISTRARS:
+        return hooks.register(m, module, name, call)
     if name in ("forward", "__call__") and (module.cls is None or module.base != "Module"):
         return forward(m, module, call)
     if name in ("parameters", "named_parameters"):
@@ -124,7 +140,6 @@ def module_method(m: Machine, module: Instance, name: str, call: Call) -> Value 
     match name:
         case "train" | "eval":
             mode = FALSE if name == "eval" else call.get(0, "mode") or TRUE
-            m.store.oldest_written = 0
             if mode is FALSE:
                 m.trace.eval_calls.append(m.point)
             for layer in descendants(module):
@@ -192,8 +207,9 @@ def _register(m: Machine, module: Instance, method: str, call: Call) -> None:
         m.store.write(module, BUFFERS, Tup((*names, Const(key))))
 
 
-def wrap(m: Machine, module: Value, _: ast.expr | None = None) -> Value:
+def wrap(m: Machine, module: Value) -> Value:
     """DistributedDataParallel and its kin, which hide the module's own attributes."""
-    if type(module) is Instance:
-        m.store.write(module, "<wrapped>", TRUE)
+    for option in options(module):
+        if type(option) is Instance:
+            m.store.write(option, "<wrapped>", TRUE)
     return module

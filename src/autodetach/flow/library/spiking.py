@@ -20,6 +20,7 @@ from autodetach.flow.model.values import (
 
 JELLY, SNNTORCH = "spikingjelly:", "snntorch:"
 _STATES = {"Synaptic": 2, "RLeaky": 2, "SLSTM": 2, "SConv2dLSTM": 2, "Alpha": 3, "RSynaptic": 3}
+_RECURRENT = ("RLeaky", "RSynaptic")  # their spikes are one of their states
 
 
 def neuron_base(dotted: str) -> str | None:
@@ -61,7 +62,12 @@ def fire(m: Machine, neuron: Instance, call: Call) -> Value:
     hidden = neuron.cells.get("init_hidden", FALSE) is not FALSE
     if key == "v" or (hidden and neuron.cells.get("output") is FALSE):
         return spikes
-    return Tup((spikes, *[voltage] * _STATES.get(neuron.base.removeprefix(SNNTORCH), 1)))
+    return Tup((spikes, *[voltage] * returned_states(neuron.base.removeprefix(SNNTORCH))))
+
+
+def returned_states(name: str) -> int:
+    """How many values an snnTorch neuron gives beside its spikes."""
+    return _STATES.get(name, 1) - (name in _RECURRENT)
 
 
 def neuron_method(m: Machine, neuron: Instance, name: str, call: Call) -> Value | None:

@@ -12,7 +12,7 @@ SAVES_NOTHING = _names("""
     add sub neg view reshape flatten unflatten squeeze unsqueeze transpose t permute expand
     expand_as view_as reshape_as contiguous clone cat concat concatenate stack vstack hstack sum
     mean narrow select split chunk unbind repeat tile flip roll movedim swapaxes to cpu cuda float
-    double half bfloat16 type type_as ravel unfold diagonal triu tril pad identity as_tensor
+    double half bfloat16 type type_as ravel unfold diagonal triu tril identity as_tensor
     getitem
 """)
 # Their result is an index, a mask or a new tensor, and has no graph.
@@ -28,6 +28,8 @@ CREATORS = _names("""
     new new_zeros new_ones new_empty new_full new_tensor Tensor FloatTensor DoubleTensor
     HalfTensor LongTensor IntTensor ByteTensor BoolTensor sparse_coo_tensor
 """)
+# Those among them whose result hangs on the tensors that they are given.
+PASSING_CREATORS = _names("normal sparse_coo_tensor Tensor FloatTensor new")
 # They give values and indices: always, or when a dimension is named.
 WITH_INDICES = _names("topk sort kthvalue mode cummax cummin")
 WITH_INDICES_ALONG = _names("max min median nanmedian")
@@ -67,9 +69,15 @@ WEIGHTLESS = (
     *("ELU", "Tanh", "Sigmoid", "Soft", "Hard", "SiLU", "Mish", "GLU", "ReLU", "Threshold"),
     *("Fold", "Unfold", "Similarity", "Distance", "LocalResponseNorm", "InstanceNorm"),
 )
+# These have weights all the same.
+WEIGHTED = _names("""
+    PReLU AdaptiveLogSoftmaxWithLoss LinearCrossEntropyLoss LazyInstanceNorm1d LazyInstanceNorm2d
+    LazyInstanceNorm3d
+""")
 RESHAPING_LAYERS = _names("Identity Flatten Unflatten")
 # Layers that keep their weights for backward even where their input has no graph.
 SAVES_WEIGHTS = ("Conv", "LSTM", "GRU", "RNN", "Norm", "Transformer", "Attention")
+SAVES_NO_WEIGHTS = ("Cell", "RMSNorm")  # the exceptions among those
 WRAPPERS = _names("DataParallel DistributedDataParallel FullyShardedDataParallel")
 TRANSPARENT = _names("""
     compile script trace weight_norm spectral_norm convert_sync_batchnorm fully_shard

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from autodetach.flow.library import tables
 from autodetach.flow.model.events import GradRead, Pass, Step, Zero
 from autodetach.flow.model.graph import NO_LEAVES, NO_SUMS, Leaves, Node, sources
+from autodetach.flow.model.holding import held
 from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.values import (
     FALSE,
@@ -15,6 +16,7 @@ from autodetach.flow.model.values import (
     TRUE,
     Call,
     Const,
+    Instance,
     Library,
     Plain,
     Ref,
@@ -27,7 +29,7 @@ from autodetach.flow.model.values import (
 from autodetach.source.program import Located
 
 METHODS = frozenset().union(
-    tables.SAVES_NOTHING - {"add", "select", "pad", "split", "type", "identity"},
+    tables.SAVES_NOTHING - {"add", "select", "split", "type", "identity"},
     tables.NO_GRADIENT - {"sample"},
     tables.WITH_INDICES - {"sort", "mode"},
     tables.REDUCTIONS,
@@ -157,9 +159,14 @@ def _graph_free(m: Machine, name: str, call: Call) -> Value | None:
     if name == "item":
         if type(first) is Ref:
             m.trace.known.scalars.add(first.symbol)
-        return to_number(m, first)
+        to_number(m, first)
+        return Plain(m.tick(), True, measured=True)
+    if name in ("register_hook", "retain_grad"):
+        m.trace.watched += m.nodes(first)
     if name in tables.TO_PYTHON or name in tables.DESCRIPTIONS:
         return m.plain()
+    if name in tables.PASSING_CREATORS and m.graphs(Tup(tuple(call.values[name == "new" :]))):
+        return None
     if name in tables.CREATORS:
         wanted = call.kwargs.get("requires_grad", FALSE)
         return new_leaf(m, call.node) if wanted is not FALSE else m.tensor()
@@ -195,7 +202,21 @@ def changed_in_place(
         return ref
     name = "clone" if name in tables.OVERWRITERS else name.removesuffix("_")
     result = operate(m, name, [ref, *others], expr)
-    return m.update(ref, result) if result.node else ref
+    if not result.node:
+        return ref
+    holder = _changed_attribute(expr)
+    if holder and type(owner := m.evaluate(holder.value)) is Instance:
+        result = result.on(m.nodes(held(m, result, owner, holder.attr, holder))[0])
+    return m.update(ref, result)
+
+
+def _changed_attribute(expr: Located | None) -> ast.Attribute | None:
+    """The `self.mean` in `self.mean.mul_(a).add_(b)`."""
+    while type(expr) is ast.Call and type(expr.func) is ast.Attribute:
+        if not expr.func.attr.endswith("_"):
+            return None
+        expr = expr.func.value
+    return expr if type(expr) is ast.Attribute and type(expr.value) is ast.Name else None
 
 
 def _note_manual_update(m: Machine, role: Role, name: str, expr: Located | None) -> None:
@@ -228,7 +249,7 @@ def require_grad(m: Machine, ref: Ref, wanted: Value, expr: Located | None) -> R
 
 
 def freeze(m: Machine, leaves: Leaves, wanted: Value) -> None:
-    m.changed(m.frozen)
+    m.last_freeze = m.tick()
     for leaf in leaves:
         m.store.write(m.frozen, leaf, TRUE if wanted is FALSE else FALSE, leaf.born)
 

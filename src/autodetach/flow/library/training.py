@@ -29,6 +29,7 @@ from autodetach.flow.model.values import (
 from autodetach.source.program import Located
 
 OPTIMIZER = "Optimizer"
+_GRADIENTS = frozenset({"gradient", "grad_tensors", "grad_outputs"})
 _ONLY_MEASURES = 1e6  # a limit this high is there to read the norm
 
 
@@ -44,12 +45,16 @@ def backward(m: Machine, call: Call, flag_at: int = 2, wanted: Value | None = No
     wanted = wanted or call.kwargs.get("inputs")
     if wanted is not None and wanted is not NONE:
         event.inputs = m.nodes(wanted) or None
+    known = m.trace.known
+    scalar = len(call.args) == 1 and _GRADIENTS.isdisjoint(call.kwargs)
     for node in event.roots:
         m.needs_tensor(node, "backward", call.node)
-        m.trace.known.losses.update(n.callee for n in sources(node, MOVES) if n.callee)
+        callees = [source.callee for source in sources(node, MOVES) if source.callee]
+        known.losses.update(callees)
+        known.scalars.update(callees if scalar else ())
     used_as_tensor(m, root)
-    if type(root) is Ref and len(call.args) == 1 and not {"gradient"} & call.kwargs.keys():
-        m.trace.known.scalars.add(root.symbol)
+    if type(root) is Ref and scalar:
+        known.scalars.add(root.symbol)
     run_pass(m, event)
     if event.fills_grad:
         return NONE
@@ -118,12 +123,21 @@ def step(m: Machine, optimizer: Value, call: Call, scaler: bool = False) -> Valu
         m.call(closure, call.of())
         result = m.call(closure, call.of())
     for option in options(optimizer):
+        _take_added_weights(m, option)
         event = Step(*m.now(call.node), *_identify(option), scaler=scaler, closure=began)
         m.trace.events.append(event)
     return result
 
 
+def _take_added_weights(m: Machine, optimizer: Value) -> None:
+    """The program may have put more weights into `param_groups` by hand."""
+    if type(optimizer) is Instance and optimizer.leaves and "param_groups" in optimizer.cells:
+        more = leaves_of(m, optimizer.cells["param_groups"])
+        optimizer.leaves = optimizer.leaves | more if more else None
+
+
 def zero_grad(m: Machine, optimizer: Value, call: Call) -> Value:
+    _take_added_weights(m, optimizer)
     leaves, owner = _identify(optimizer)
     m.trace.known.optimizers.add(owner)
     m.trace.events.append(Zero(*m.now(call.node), leaves, owner))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 
-from autodetach.flow.library import tables
+from autodetach.flow.library import hooks, tables
 from autodetach.flow.library.layers import listed_weights
 from autodetach.flow.library.modules import parts, unseen_weights
 from autodetach.flow.library.tensors import METHODS, freeze, tensor_function, to_number
-from autodetach.flow.library.training import training_method
+from autodetach.flow.library.training import is_optimizer, training_method
 from autodetach.flow.model.events import GradRead
 from autodetach.flow.model.graph import DOUBTFUL, MOVES, NO_LEAVES, Node, sources
 from autodetach.flow.model.holding import held, mapped
@@ -47,6 +47,7 @@ def part(m: Machine, whole: Ref, key: object, expr: Located | None) -> Ref:
 def member(m: Machine, owner: Ref, name: str, expr: Located | None) -> Value:
     stored = m.attributes.cells.get((owner.symbol, name))
     if stored is not None:
+        m.reads.append((m.attributes, (owner.symbol, name), stored))
         return stored
     m.trace.unseen_names.add(name)
     found = part(m, owner, name, expr)
@@ -66,13 +67,18 @@ def unseen_call(m: Machine, callee: int, call: Call, role: str) -> Ref:
         parents += [n for ref in m.refs(value) if (n := ref.node) and not ref.role]
     trusted = callee in m.trace.known.modules or (role == "call" and not _may_cut(m, call, parents))
     leaves = unseen_weights(m, callee) if role != "function" else NO_LEAVES
+    result = m.unknown()
+    if any(type(value) is Instance and value.module for value in call.values):
+        m.observers.add(result.symbol)
     if not m.grad or not (parents or leaves):
-        return m.unknown()
+        return result
     if not trusted:
         parents = [m.gate(parent, DOUBTFUL) for parent in parents]
-    node = m.node("unseen", tuple(parents), call.node, True, m.learning(leaves))
+    node = result.node = m.node("unseen", tuple(parents), call.node, True, m.learning(leaves))
     node.op, node.callee, node.foreign, node.solid = role, callee, True, False
-    return m.unknown(node)
+    if None in m.hooks and role == "call":
+        hooks.run_hooks(m, None, call, result)
+    return result
 
 
 def _may_cut(m: Machine, call: Call, parents: list[Node]) -> bool:
@@ -90,7 +96,8 @@ def _hand_over(m: Machine, value: Value, call: Call) -> None:
     """Unseen code may backpropagate a graph, call a function, read gradients or reset a layer."""
     m.escape(value)
     for option in options(value):
-        if type(option) is Instance and (option.module or option.leaves):
+        has_gradients = is_optimizer(m, option) or (type(option) is Instance and option.module)
+        if has_gradients and not m.frame.in_forward:
             m.trace.events.append(GradRead(*m.now(call.node), owner=-1))
         if type(option) is Instance:
             _doubt_state(m, option, set())
@@ -119,6 +126,10 @@ def unknown_method(m: Machine, receiver: Ref, name: str, call: Call) -> Value:
     result = training_method(m, receiver, name, call) or _module_method(m, receiver, name, call)
     if result is not None:
         return result
+    if name in hooks.REGISTRARS:
+        return hooks.register(m, None, name, call)
+    if is_optimizer(m, receiver):  # a wrapper's own way to step, perhaps
+        m.trace.events.append(GradRead(*m.now(call.node), owner=-1))
     has_graph = receiver.node is not None
     if name in tables.MOVERS:
         return receiver
@@ -143,6 +154,8 @@ def unknown_method(m: Machine, receiver: Ref, name: str, call: Call) -> Value:
         return found
     if name == "forward":
         return unseen_call(m, receiver.symbol, call, "call")
+    if receiver.symbol in m.observers:
+        m.trace.observers.append((m.point, m.tick()))
     if receiver.node and any(source.parents for source in sources(receiver.node, _PIECES)):
         call = call.after(receiver)
     return unseen_call(m, _bound(m, receiver, name), call, "method")

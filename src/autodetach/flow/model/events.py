@@ -124,7 +124,7 @@ class Knowledge:
     modules: set[int] = field(default_factory=set)  # unknown values used as modules
     optimizers: set[int] = field(default_factory=set)  # values that were told to zero_grad
     tensors: set[int] = field(default_factory=set)  # unknown values used as tensors
-    scalars: set[int] = field(default_factory=set)  # values used as scalars
+    scalars: set[int] = field(default_factory=set)  # values so used, and callables that gave one
     losses: set[int] = field(default_factory=set)  # unseen callables that gave a backward's root
 
 
@@ -138,6 +138,7 @@ class Trace:
     returned: list[tuple[Node, Frame]] = field(default_factory=list)  # totals that left a frame
     executed: set[ast.stmt] = field(default_factory=set)
     called: set[ast.AST] = field(default_factory=set)
+    imported: set[ast.AST] = field(default_factory=set)
     files: set[Path] = field(default_factory=set)  # whose functions ran
     shapes: dict[Located, Shape] = field(default_factory=dict)  # of the values held at a target
     values: dict[Located, ast.expr] = field(default_factory=dict)  # what a target was given
@@ -147,6 +148,9 @@ class Trace:
     )
     numbers_read: list[tuple[Node, Point]] = field(default_factory=list)  # from scalar graphs
     dropped_cuts: list[tuple[Node, Point]] = field(default_factory=list)  # a bare `h.detach()`
+    watched: list[Node] = field(default_factory=list)  # the program asks for their gradient
+    # Method calls on an unknown object that was given a model, and may have hooked into it.
+    observers: list[tuple[Point, int]] = field(default_factory=list)
     method_calls: dict[tuple[Instance, str], list[Point]] = field(
         default_factory=lambda: defaultdict(list)
     )

@@ -92,7 +92,8 @@ def _merge(m: Machine, group: list[Option]) -> Option:
     if type(first) is Plain:
         plains = [value for _, value in group if type(value) is Plain]
         number, scaled = all(p.number for p in plains), any(p.scaled for p in plains)
-        return guard, Plain(m.tick(), number, scaled=scaled)
+        measured = any(plain.measured for plain in plains)
+        return guard, Plain(m.tick(), number, scaled=scaled, measured=measured)
     if type(first) is Tup:
         tuples = [(g, value) for g, value in group if type(value) is Tup]
         items = [join(m, [(g, t.items[i]) for g, t in tuples]) for i in range(len(first.items))]

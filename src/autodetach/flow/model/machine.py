@@ -43,7 +43,7 @@ from autodetach.flow.model.values import (
 from autodetach.source.program import Located, Project, Site, SourceFile
 
 if TYPE_CHECKING:
-    from autodetach.flow.interpret.memo import Remembered
+    from autodetach.flow.memo.memory import Remembered
 
 Probe = Callable[[Site], bool]
 """Says whether a rewrite added the call at a site."""
@@ -89,6 +89,7 @@ class Machine(ABC):
         self.leaves: list[Leaf] = []
         self.neurons: list[Instance] = []
         self.scalers: set[int] = set()  # unknown values that scaled a loss
+        self.observers: set[int] = set()  # unknown values that were made from a model
         self.added: dict[Hashable, int] = {}  # when a statement last added to a total
         self.operands: dict[ast.expr, Value] | None = None  # filled while a sum is evaluated
         self.literals: dict[int, int] = {}  # the condition that a symbol's truth stands for
@@ -99,6 +100,11 @@ class Machine(ABC):
         self.blurred: set[Value] = set()
         self.running: list[ast.AST] = []  # the functions on the stack
         self.memory: dict[object, Remembered] = {}
+        self.reads: list[tuple[Obj, object, Value | None]] = []  # attributes and outer variables
+        self.last_freeze = 0  # when `frozen` last changed
+        self.costs: dict[ast.AST, tuple[int, int]] = {}  # a function's calls, and their steps
+        # By layer and registration: the hook, and whether it gets the output.
+        self.hooks: dict[Instance | None, dict[ast.stmt, tuple[Value, bool]]] = {}
         self.consulted: list[int] = []  # the conditions of the path that have decided something
         self.folds = 0  # counts the conditions that were decided by a lap's number
         self.carries = 0  # counts the backward passes that reached an earlier lap
@@ -134,6 +140,13 @@ class Machine(ABC):
     def repeat(self, run: Callable[[], object]) -> None:
         """Do something as often as a loop would."""
 
+    def operand(self, node: ast.expr) -> Value:
+        """Evaluate a part of a formula, and note its value if a sum is being evaluated."""
+        value = self.evaluate(node)
+        if self.operands is not None and node in self.operands:
+            self.operands[node] = value
+        return value
+
     def spend(self) -> None:
         """Count a statement, a call or a join against the budget."""
         self.budget -= 1
@@ -147,7 +160,6 @@ class Machine(ABC):
     def now(self, expr: Located | None) -> tuple[Point, Located | None, Guard, int]:
         """The first fields of an event."""
         self.activity += 1
-        self.store.oldest_written = 0
         return self.point, expr, self.path, self.tick()
 
     def symbol(self, *key: object) -> int:
@@ -159,10 +171,6 @@ class Machine(ABC):
             parts = [origins.get(abs(part), abs(part)) for part in key if type(part) is int]
             origins[found] = max(parts, default=0)
         return found
-
-    def changed(self, holder: Obj) -> None:
-        """Remembered calls that could read this module, or `frozen`, no longer hold."""
-        self.store.modules_changed[holder] = self.store.last_module_change = self.tick()
 
     def plain(self) -> Plain:
         return Plain(self.tick())
@@ -306,7 +314,6 @@ class Machine(ABC):
     def escape(self, value: Value) -> None:
         """Unseen code gets the value, and may backpropagate it."""
         for node in self.nodes(value, deep=True):
-            self.store.oldest_written = 0
             self.trace.escapes.append((node, self.point, self.tick()))
             if node.sums:
                 self.needs_tensor(node, "", None)

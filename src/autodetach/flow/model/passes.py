@@ -101,6 +101,8 @@ def name_objects(frame: Frame) -> list[Access]:
         ]
         names.update(scope.cells)
         scope = scope.outer
+    method = frame.function if frame.function and frame.function.owner else None
+    own = next(iter(frame.cells), "") if method else ""  # `self` is never the wrapper
     found: list[Access] = []
     seen: set[tuple[Value, str]] = set()
     while todo and len(found) < MOST_NAMED:
@@ -112,8 +114,8 @@ def name_objects(frame: Frame) -> list[Access]:
             seen.add((option, root))
             if type(option) is Instance:
                 top = root or (text if option.module and direct else "")
-                found.append(Access(text, option, top, direct and alone))
-                nameable = direct and alone and "<wrapped>" not in option.cells
+                nameable = direct and alone and (text == own or "<wrapped>" not in option.cells)
+                found.append(Access(text, option, top, nameable))
                 for key, inner in option.cells.items():
                     named = nameable and str(key).isidentifier()
                     todo.append((f"{text}.{key}" if named else text, inner, top, named))

@@ -26,18 +26,13 @@ class Outcome:
 class Store:
     def __init__(self) -> None:
         self.journal: list[tuple[Obj, Any, Value | None, int]] = []
-        self.barrier = 0  # the latest branch; younger objects need no journal
-        self.oldest_written = NEVER
-        self.modules_changed: dict[Obj, int] = {}
-        self.last_module_change = 0
+        self.barrier = 0  # the latest branch or call; younger objects need no journal
 
     def write(self, obj: Obj, key: Any, value: Value | None, born: int = 0) -> None:
         """Set a cell, or delete it. `born` is the cell's age where that is not the object's."""
         born = born or obj.born
         if born < self.barrier:
             self.journal.append((obj, key, obj.cells.get(key), born))
-        if born < self.oldest_written:
-            self.oldest_written = born
         if value is None:
             obj.cells.pop(key, None)
         else:

@@ -37,6 +37,7 @@ class Plain(Value):
     index: tuple[int | None, int] | None = None  # a loop's counter: its start, and its lap
     counts: bool = False  # a loop's counter, give or take a constant
     scaled: bool = False  # computed from a GradScaler's scale
+    measured: bool = False  # computed from a tensor's value, so that it may well be zero
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,63 @@
+"""A remembered call's result, copied for another call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from autodetach.flow.model.graph import UNSURE
+from autodetach.flow.model.machine import Machine
+from autodetach.flow.model.values import (
+    Choice,
+    Dict,
+    Function,
+    Instance,
+    List,
+    Native,
+    Obj,
+    Plain,
+    Ref,
+    Stream,
+    Tup,
+    Value,
+)
+
+
+class Unfit(Exception):
+    """The result is more than data."""
+
+
+def copied(
+    m: Machine, value: Value, since: int, change: Callable[[Ref | Obj], Value], depth: int = 5
+) -> Value:
+    """What was made `since` is made anew. Tensors and older objects go through `change`."""
+    if type(value) is Ref or (isinstance(value, Obj) and value.born < since):
+        return change(value)
+    if type(value) is Plain:
+        return value if value.symbol < since else replace(value, symbol=m.tick(), index=None)
+    if not depth or type(value) in (Function, Native, Stream):
+        raise Unfit
+    if type(value) is Tup:
+        items = tuple([copied(m, item, since, change, depth - 1) for item in value.items])
+        return Tup(items, value.exact, value.fields)
+    if type(value) is Choice:
+        return Choice([(g & UNSURE, copied(m, v, since, change, depth)) for g, v in value.options])
+    if not isinstance(value, Obj):
+        return value
+    copy: Obj
+    if type(value) is List:
+        copy = List(m.tick(), Tup(()), value.bounded)
+    elif type(value) is Dict:
+        copy = Dict(m.tick(), value.factory)
+    elif (
+        type(value) is Instance
+        and not value.leaves
+        and value.base != "Optimizer"
+        and not (value.module and value.cls)
+    ):
+        copy = Instance(m.tick(), value.cls, value.base, value.made, value.module)
+    else:
+        raise Unfit
+    depth -= type(value) is not List
+    copy.cells = {key: copied(m, item, since, change, depth) for key, item in value.cells.items()}
+    return copy
