@@ -27,6 +27,14 @@ def test_a_list_file_as_windows_saves_it():
     assert (result.status, len(list(Path("out/patches").iterdir()))) == (1, 4)
 
 
+def test_quotes_around_an_entry_are_not_part_of_it():
+    for folder in ("run #1", "b"):
+        save(f"{folder}/train.py", LEAK)
+    save("list.txt", "\"run #1\"  # the first\n'b'\n")
+    _, entries = migrate("--from-file", "list.txt")
+    assert [entry["status"] for entry in entries.values()] == ["patched", "patched"]
+
+
 def test_a_list_with_other_letters_under_an_ascii_locale():
     save("données/train.py", LEAK)
     save("list.txt", "données\n")

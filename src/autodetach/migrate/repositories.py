@@ -44,8 +44,16 @@ def listed(path: Path, data: bytes) -> list[str]:
         raise SourceError(path, "holds a null byte; save it as UTF-8, one repository on each line")
     # Spelled as the system spells file names, which under an ASCII locale is not as UTF-8.
     lines = (os.fsdecode(line.strip().encode()) for line in LINE_END.split(text))
-    entries = (line if os.path.exists(line) else re.split(r"(?:^|\s+)#", line)[0] for line in lines)
-    return [entry for entry in entries if entry]
+    return [entry for line in lines if (entry := _entry(line))]
+
+
+def _entry(line: str) -> str:
+    """Without its comment, or the quotes that a shell, `jq` or a spreadsheet puts around it."""
+    if os.path.exists(line):
+        return line
+    if quoted := re.fullmatch(r"""(["'])(.*?)\1(?:\s+#.*)?""", line):
+        return quoted[2]
+    return re.split(r"(?:^|\s+)#", line)[0]
 
 
 def repositories(entries: Iterable[str]) -> list[Repository]:
