@@ -121,8 +121,9 @@ async def test_diagnostics_are_pushed_only_and_settings_files_are_watched(editor
     assert {"globPattern": "**/pyproject.toml"} in registration.register_options["watchers"]
 
 
-def test_the_server_ends_when_its_editor_is_gone():
-    ended = subprocess.run([*PROGRAM, "lsp"], input=b"", capture_output=True)
+@pytest.mark.parametrize("flags", [[], ["--stdio"]])
+def test_the_server_ends_when_its_editor_is_gone(flags):
+    ended = subprocess.run([*PROGRAM, "lsp", *flags], input=b"", capture_output=True)
     assert (ended.returncode, ended.stdout, ended.stderr) == (1, b"", b"")
 
 

@@ -1,11 +1,15 @@
 """`autodetach lsp`."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+# Language clients add this flag of their own accord, as the protocol recommends.
+Stdio = Annotated[bool, typer.Option("--stdio", help="The default, and the only transport.")]
 
-def lsp() -> None:
+
+def lsp(stdio: Stdio = False) -> None:
     """Run the language server, on standard input and output."""
     from autodetach.lsp.server import serve
 
