@@ -28,6 +28,7 @@ def test_version():
         (["check", "gone.py"], "gone.py: cannot be read: no such file"),
         (["check", "--stdin-filename", "train.cpp"], "C++ (libtorch)"),
         (["fix", "--diff", "--yes"], "never writes"),
+        (["fix", "--yes", "--steps", "3"], "error: --steps and --timeout need --verify"),
         (["fix", "--safe-only", "--unsafe-fixes"], "cannot be used together"),
         (["explain", "detach-stat"], "did you mean `detach-state`?"),
     ],

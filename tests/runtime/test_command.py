@@ -16,7 +16,7 @@ PYTHON = shlex.quote(sys.executable)
         ("-u -X utf8 -Wignore train.py", ("-u", "-X", "utf8", "-Wignore"), ("train.py",)),
         ("-m pkg.train --lr 1", (), ("-m", "pkg.train", "--lr", "1")),
         ("-umpkg.train", ("-u",), ("-m", "pkg.train")),
-        ("-- train.py 'a b' $HOME ; ls", (), ("train.py", "a b", "$HOME", ";", "ls")),
+        ("-- train.py 'a b' $HOME *", (), ("train.py", "a b", "$HOME", "*")),
     ],
 )
 def test_the_probe_goes_between_the_options_and_the_program(rest, options, program):
@@ -39,6 +39,8 @@ def test_the_probe_goes_between_the_options_and_the_program(rest, options, progr
         (f"{PYTHON} other.py", "`other.py` is not a file"),
         (f"{PYTHON} train.ipynb", "export it as a script"),
         (f"{PYTHON} 'train.py", "no closing quotation"),
+        (f"cd runs && {PYTHON} train.py", "`&&` needs a shell"),
+        (f"{PYTHON} train.py 2>&1 | tee log", "`2>&1` needs a shell"),
     ],
 )
 def test_a_command_that_cannot_be_run_is_refused(text, message):
@@ -47,6 +49,11 @@ def test_a_command_that_cannot_be_run_is_refused(text, message):
     result = run("fix", "--verify", text, "train.py")
     assert result.status == 2
     assert message in result.err
+
+
+def test_an_operator_in_quotes_is_an_argument():
+    save("train.py", "")
+    assert from_text(f"{PYTHON} train.py --sep '|'").program == ("train.py", "--sep", "|")
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def test_a_growing_holder_is_named_but_not_what_is_derived_from_it(seen):
 
 def test_validation_without_no_grad(seen):
     [words] = seen["validation"]
-    assert words.startswith("`score` keeps the graphs")
+    assert words.startswith("`score` keeps the unused graphs")
 
 
 def test_a_retained_graph_that_nothing_uses(seen):

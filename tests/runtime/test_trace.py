@@ -97,7 +97,42 @@ def test_state_without_a_reset_is_cut_and_nothing_is_written_unasked():
     result = trace("--diff")
     assert "+    net[1].last = net[1].last.detach()\n" in result.out
     assert result.out.startswith("--- a/train.py")
+    assert "The same command with `--fix --yes` in place of `--diff` applies 1" in result.err
     assert (result.status, path.read_text()) == (1, before)
+
+
+CAUGHT = """\
+import sys
+import torch
+
+rnn = torch.nn.GRUCell(3, 3)
+sgd = torch.optim.SGD(rnn.parameters(), lr=0.1)
+state = None
+while True:
+    try:
+        state = rnn(torch.randn(2, 3), state)
+        sgd.zero_grad()
+        state.sum().backward()
+        sgd.step()
+    except RuntimeError:
+        {handler}
+"""
+
+
+@pytest.mark.parametrize("handler", ["print('skipped a batch')", "sys.exit('training failed')"])
+def test_an_old_graph_is_named_though_the_program_catches_its_error(handler):
+    save("train.py", CAUGHT.format(handler=handler))
+    result = trace()
+    assert "Failed after 1 step: RuntimeError: Trying to backward" in result.err
+    assert "`state` carries a graph" in result.out
+    assert result.status == 1
+
+
+def test_verify_repairs_a_loop_that_skips_each_failing_batch():
+    path = save("train.py", CAUGHT.format(handler="print('skipped a batch')"))
+    result = run("fix", "--yes", "--verify", f'"{sys.executable}" train.py')
+    assert "verified: train.py:9:9 detach `state`" in result.out
+    assert (result.status, "state.detach()" in path.read_text()) == (0, True)
 
 
 def test_a_run_settles_an_unproven_strip():
@@ -185,7 +220,7 @@ trainer.fit(Task(), torch.utils.data.DataLoader(torch.randn(64, 3)))
 """
     save("train.py", source)
     result = trace("--steps", "5")
-    assert "`self.outputs` keeps the graphs of 5 laps" in result.out
+    assert "`self.outputs` keeps the unused graphs of 5 iterations" in result.out
     assert "+        self.outputs.append(loss.detach())" in result.out
 
 

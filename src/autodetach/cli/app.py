@@ -66,7 +66,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         status = Status.INTERRUPTED
     except typer.TyperException as error:
         # Not left to typer, which would repeat a mistyped argument's control characters.
-        print(f"error: {visible(error.format_message())}", file=sys.stderr)
+        message = error.format_message().removeprefix("Invalid value: ")
+        print(f"error: {visible(message)}", file=sys.stderr)
         print("Try `autodetach --help`, or `--help` after a command.", file=sys.stderr)
         status = Status.ERROR
     except OSError as error:

@@ -46,6 +46,8 @@ def fix(
     """Show each rewrite as a diff, and ask whether to apply it."""
     if diff and yes:
         raise typer.BadParameter("--diff never writes, so it cannot be used with --yes")
+    if verify is None and (steps, timeout) != (running.STEPS, running.TIMEOUT):
+        raise typer.BadParameter("--steps and --timeout need --verify")
     overrides = options.overrides(select, ignore, unsafe_fixes, safe_only)
     inputs = gather(paths, stdin_filename, overrides, options.listed(exclude), force_exclude)
     command = command_to_run(verify, inputs.stdin is not None)
@@ -62,7 +64,7 @@ def fix(
     if diff:
         report = replace(report, errors=[*report.errors, *print_patch(report, allowed, console)])
         listed = _without(report, allowed)
-        closing = _unwritten(allowed, "`--yes` in place of `--diff`")
+        closing = summary.unwritten(allowed, "`--yes` in place of `--diff`")
     elif yes or asking:
         chosen = choose(report, Mode.YES if yes else Mode.ASK, result.allows, console)
         report, closing = _apply(result, chosen, inputs, jobs)
@@ -70,7 +72,7 @@ def fix(
     else:
         choose(report, Mode.SHOW, result.allows, console)
         listed = _without(report, allowed) if output_format.for_people else report
-        closing = _unwritten(allowed, "`--yes`")
+        closing = summary.unwritten(allowed, "`--yes`")
 
     out = Console(console.root, stdout_taken=stdout_has_code)
     out.show(formatted(listed, output_format, out.root, out.paint))
@@ -122,12 +124,3 @@ def _print_rewritten(
 def _without(report: Report, rewrites: Collection[Rewrite]) -> Report:
     gone = set(rewrites)
     return replace(report, findings=[f for f in report.findings if f.rewrite not in gone])
-
-
-def _unwritten(rewrites: Collection[Rewrite], flag: str) -> list[str]:
-    """Never a bare `autodetach fix --yes`, which would also change what was not shown."""
-    if not rewrites:
-        return []
-    files = {path for rewrite in rewrites for path in rewrite.splices}
-    pending = f"{counted(len(rewrites), 'rewrite')} to {counted(len(files), 'file')}"
-    return [f"Nothing was written. The same command with {flag} applies {pending}."]

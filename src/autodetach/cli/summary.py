@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from autodetach.edit.safety import Safety
 from autodetach.engine.results import Report, Rewrite
@@ -25,3 +25,12 @@ def held_back(report: Report, allows: Callable[[Rewrite], bool]) -> Iterator[str
         yield f"{counted(count, 'rewrite')} to review held back by `safe-only`."
     if count := held.count(Safety.UNPROVEN):
         yield f"{counted(count, 'unproven rewrite')} held back; see --unsafe-fixes."
+
+
+def unwritten(rewrites: Collection[Rewrite], flag: str) -> list[str]:
+    """Never a bare `autodetach fix --yes`, which would also change what was not shown."""
+    if not rewrites:
+        return []
+    files = {path for rewrite in rewrites for path in rewrite.splices}
+    pending = f"{counted(len(rewrites), 'rewrite')} to {counted(len(files), 'file')}"
+    return [f"Nothing was written. The same command with {flag} applies {pending}."]

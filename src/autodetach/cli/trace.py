@@ -119,12 +119,12 @@ def _deliver(
     allowed = [rewrite for rewrite in report.rewrites if result.allows(rewrite)]
     out = Console(console.root, stdout_taken=diff)
     out.show(formatted(report, output, out.root, out.paint))
+    asking = fix and sys.stdin.isatty() and console.stream.isatty()
+    mode = Mode.YES if yes else Mode.ASK if asking else Mode.SHOW
     outcome = patches.Outcome()
     if diff:
         outcome.errors = print_patch(report, allowed, console)
     else:
-        asking = fix and sys.stdin.isatty() and console.stream.isatty()
-        mode = Mode.YES if yes else Mode.ASK if asking else Mode.SHOW
         outcome = patches.apply(report, choose(report, mode, result.allows, console))
     left = [finding for finding in report.findings if finding.rewrite not in outcome.applied]
     report = replace(report, findings=left, errors=[*report.errors, *outcome.errors])
@@ -136,9 +136,8 @@ def _deliver(
         console.say(f"Applied {done}. Trace again: one fault can hide the next.")
     if left or not outcome.applied:
         console.say(summary.found(report, len(result.targets)))
-    if allowed and not outcome.applied:
-        offer = counted(len(allowed), "rewrite")
-        console.say(f"Nothing was written. `autodetach trace --fix --yes` applies {offer}.")
-    for line in summary.held_back(report, result.allows):
+    flag = "`--fix --yes` in place of `--diff`" if diff else "`--fix --yes` before `--`"
+    closing = summary.unwritten(allowed, flag) if mode is Mode.SHOW else []
+    for line in (*closing, *summary.held_back(report, result.allows)):
         console.say(line)
     return report

@@ -14,6 +14,7 @@ from autodetach.runtime.probe.files import Owner, identify
 
 _PYTHON = re.compile(r"python[\d.]*[dt]?(\.exe)?", re.IGNORECASE)
 _SWITCHES = re.compile(r"-([bBdEiIOPqRsSuvx]*)(.*)", re.DOTALL)
+_OPERATOR = re.compile(r"&&?|\|\|?|;|<|[12&]?>.*")
 _EXAMPLE = "such as `python train.py` or `python -m package.train`"
 
 
@@ -42,13 +43,15 @@ class Command:
 def from_text(text: str) -> Command:
     """Split as a shell splits words, though no shell is run. Raises CommandError."""
     try:
-        return from_words(shlex.split(text.replace("\\", "/") if os.name == "nt" else text))
-    except CommandError:
-        raise
+        words = shlex.split(text.replace("\\", "/") if os.name == "nt" else text)
     except ValueError as error:
         raise CommandError(
             f"the command cannot be split into words: {str(error).lower()}"
         ) from None
+    for word in words:
+        if _OPERATOR.fullmatch(word) and word in text.split():  # so it has no quotes around it
+            raise CommandError(f"`{word}` needs a shell, and none is run; give one Python command")
+    return from_words(words)
 
 
 def from_words(words: Sequence[str]) -> Command:

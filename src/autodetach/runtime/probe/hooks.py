@@ -99,6 +99,8 @@ class _Hooks:
             return original(*args, **kwargs)
         except Exception as error:
             failure = RuntimeError(str(error))  # without a traceback, which would keep tensors
+            with self._observing():
+                self.program.pass_failed(error)
             raise
         finally:
             with self._observing():

@@ -20,7 +20,7 @@ from types import CodeType, FrameType, ModuleType
 from typing import NoReturn
 
 from .files import Owner, identify
-from .records import PROTOCOL, Order, Place, Reader, Run, Stack
+from .records import FREED, OUTDATED, PROTOCOL, Order, Place, Reader, Run, Stack
 from .tracer import Tracer
 
 _SEED = 0
@@ -39,6 +39,7 @@ class Program:
         self.conclude: Callable[[], None] = lambda: None
         self.process = os.getpid()
         self._writing = threading.Lock()
+        self._failed_passes: dict[Stack, str] = {}
 
     def run(self, words: list[str], safe_path: bool) -> None:
         self._watch()
@@ -59,7 +60,7 @@ class Program:
         except BaseException as error:
             sys.settrace(None)
             if not isinstance(error, SystemExit) or error.code:
-                self._note(error)
+                self._note(_behind(error))
             if isinstance(error, SystemExit):
                 raise
             _print_traceback(error)
@@ -78,6 +79,17 @@ class Program:
         self.record.ending = "stopped"
         self._leave()
 
+    def pass_failed(self, error: Exception) -> None:
+        """End a loop that catches this error at each batch, as it would never take its steps."""
+        if not _is_used_up(error):
+            return
+        place = _places(traceback.walk_stack(sys._getframe()))
+        if place in self._failed_passes:
+            self.record.ending, self.record.stack = "failed", place
+            self.record.error = self._failed_passes[place]
+            self._leave()
+        self._failed_passes[place] = _first_line(error)
+
     def break_off(self) -> NoReturn:
         """End the program because the probe itself has raised."""
         sys.settrace(None)
@@ -94,7 +106,7 @@ class Program:
     def _note(self, error: BaseException) -> None:
         missing = isinstance(error, ModuleNotFoundError) and error.name == "torch"
         self.record.ending = "no-torch" if missing else "failed"
-        self.record.error = f"{type(error).__name__}: {error}".strip().splitlines()[0]
+        self.record.error = _first_line(error)
         self.record.stack = _places(reversed(list(traceback.walk_tb(error.__traceback__))))
 
     def _write(self) -> None:
@@ -178,6 +190,22 @@ class Program:
                 self.break_off()
             if seeded:
                 module.manual_seed(_SEED)
+
+
+def _is_used_up(error: BaseException) -> bool:
+    return isinstance(error, RuntimeError) and (FREED in str(error) or OUTDATED in str(error))
+
+
+def _behind(error: BaseException) -> BaseException:
+    """The error of a used-up graph that the program was handling, if any, or else this one."""
+    handled: BaseException | None = error
+    while handled is not None and not _is_used_up(handled):
+        handled = handled.__context__
+    return handled or error
+
+
+def _first_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".strip().splitlines()[0]
 
 
 def _print_traceback(error: BaseException) -> None:
