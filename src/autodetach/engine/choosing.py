@@ -119,7 +119,7 @@ class Chooser:
         """Try all together, replace those at fault, and bisect where none is to be blamed."""
         while tried and self.trials < MOST_TRIALS:
             self.trials += 1
-            trial = Trial(self.program, accepted + tried, self.known, self.settings)
+            trial = Trial(self.program, accepted, tried, self.known, self.settings)
             at_fault = trial.at_fault.intersection(tried)
             if not at_fault and trial.clean and not trial.at_fault:
                 return tried, trial

@@ -57,8 +57,14 @@ class Trial:
     """`at_fault` are the candidates shown to be wrong. If not `clean`, some other one is."""
 
     def __init__(
-        self, program: Program, candidates: list[Candidate], known: set[Key], settings: SettingsAt
+        self,
+        program: Program,
+        accepted: list[Candidate],
+        tried: list[Candidate],
+        known: set[Key],
+        settings: SettingsAt,
     ) -> None:
+        candidates = accepted + tried
         self.at_fault: set[Candidate] = set()
         self.clean = True
         self.facts = Facts()
@@ -75,7 +81,7 @@ class Trial:
             self.clean = False
             return
         changed = {path: edited.file for path, edited in self.edited.items()}
-        scopes = self._scopes(candidates)
+        scopes = self._scopes(tried)
         before, self.facts = program.facts_after(changed, scopes, lambda s: bool(self._writers(s)))
         # An entry that was left out may be all that contradicts a fact of the others.
         self.removed = known_keys(rules.proposals(before, settings), [])
@@ -84,6 +90,7 @@ class Trial:
     def _scopes(self, candidates: list[Candidate]) -> set[ast.AST]:
         """The functions and top levels that have an edit, a finding, or a flag that hides one."""
         found: set[ast.AST] = set()
+        own = set(candidates)
         for proposal in (candidate.proposal for candidate in candidates):
             for site in (proposal.site, *(proposal.failure.flags if proposal.failure else ())):
                 if isinstance(statement := site.statement.node, ast.stmt):
@@ -91,7 +98,8 @@ class Trial:
         for edited in self.edited.values():
             file = edited.original
             for splice in edited.splices:
-                if splice.text.lstrip().startswith(("def _detach", "from ")):
+                added = splice.text.lstrip().startswith(("def _detach", "from "))
+                if added or own.isdisjoint(edited.owners[splice]):
                     continue
                 line = file.line_at(splice.start)
                 near = [file.statement_at(line), file.statement_at(line + 1)]

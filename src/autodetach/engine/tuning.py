@@ -1,4 +1,4 @@
-"""Settings of CPython that suit an analysis: it recurses deeply, and makes garbage in cycles."""
+"""Settings of CPython that suit an analysis: it recurses deeply, and makes millions of objects."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TypeVar
 
 Result = TypeVar("Result")
 RECURSION_LIMIT = 6000
-YOUNG_OBJECTS = 1_000_000
+YOUNG_OBJECTS = 2_000_000  # a run unties its own cycles, so the collector is only a backstop
 
 
 def tuned(work: Callable[[], Result]) -> Result:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,9 +12,9 @@ from autodetach.flow.derive.timeline import Observed
 from autodetach.flow.interpret.interpreter import Interpreter
 from autodetach.flow.library import lightning
 from autodetach.flow.model.events import Trace
-from autodetach.flow.model.graph import ALWAYS, Point
+from autodetach.flow.model.graph import ALWAYS, Node, Point
 from autodetach.flow.model.machine import OutOfBudget, Probe
-from autodetach.flow.model.values import Bound, Call, Class, Const, Function, Instance, Value
+from autodetach.flow.model.values import Bound, Call, Class, Const, Frame, Function, Instance, Value
 from autodetach.source.program import Project, SourceFile
 
 STEPS = 30_000  # statements for each way in, and some more for each line of its file
@@ -46,6 +46,18 @@ class Run:
     gave_up: bool = False
     steps: int = 0
     imported: set[ast.AST] = field(default_factory=set)
+    callers: dict[ast.AST, set[ast.AST | None]] = field(default_factory=dict)
+    closed: set[ast.AST] = field(default_factory=set)
+
+    def apart_from(self, scopes: Collection[ast.AST]) -> set[ast.AST]:
+        """The functions that are programs of their own, and never lead into one of the scopes."""
+        leading: set[ast.AST | None] = set(scopes)
+        todo = list(scopes)
+        while todo:
+            fresh = self.callers.get(todo.pop(), set()) - leading
+            leading |= fresh
+            todo += filter(None, fresh)
+        return self.closed - leading if self.imported.isdisjoint(scopes) else set()
 
 
 class Session:
@@ -56,13 +68,15 @@ class Session:
         self.budget = STEPS + STEPS_FOR_A_LINE * len(file.document.line_starts)
         self.m = Interpreter(project, file, self.budget, probe)
         self.top = self.m.frame
+        self._holds: list[Node] = []
         self.top.cells["__name__"] = Const("__main__")
 
-    def run(self, entry: Entry) -> Run:
+    def run(self, entry: Entry, left_out: Collection[tuple[Path, str]] = ()) -> Run:
+        """Calls of the functions in `left_out`, by file and name, are passed over."""
         m = self.m
-        m.trace, m.budget = Trace(m.trace.known), self.budget
+        m.left_out = set(left_out)
+        m.budget = self.budget
         m.added.clear()
-        m.memory.clear()
         m.costs.clear()
         if entry.name:
             self._guarded(lambda: self._enter(entry))
@@ -77,6 +91,7 @@ class Session:
             *(event.point.frame.file.path for event in trace.events),
         }
         observed = observe(trace, edited=m.probe is not None)
+        self._untie()
         steps = self.budget - (0 if trace.gave_up else m.budget)
         return Run(
             entry,
@@ -88,7 +103,38 @@ class Session:
             trace.gave_up,
             steps,
             trace.imported,
+            trace.callers,
+            {node for node, closed in trace.closed.items() if closed},
         )
+
+    def _untie(self) -> None:
+        """Drop the variables of finished calls. They lie on cycles, which are slow to collect."""
+        m = self.m
+        kept = set(m.classes)
+        for frame in m.frames:
+            scope: Frame | None = frame if frame.captured or not frame.outer else None
+            while scope and scope not in kept:
+                kept.add(scope)
+                scope = scope.outer
+        for frame in m.frames:
+            if frame not in kept:
+                frame.cells.clear()
+        m.frames = list(kept)
+        self._holds += [node for node in m.trace.nodes if node.kind == "hold"]
+        m.trace = Trace(m.trace.known)
+        m.memory.clear()
+        m.consulted.clear()
+
+    def close(self) -> None:
+        """Untie the remaining cycles. No entry can run after this."""
+        for frame in self.m.frames:
+            frame.cells.clear()
+            frame.function = None
+        for cls in self.m.classes.values():
+            cls.mro.clear()
+        for node in self._holds:
+            del node.cell
+        vars(self.m).clear()
 
     def _guarded(self, run: Callable[[], object]) -> None:
         m = self.m

@@ -37,9 +37,11 @@ class Explorer:
         self._later: list[tuple[Outline, Definition | ast.ClassDef | None, set[Unit]]] = []
         self._suspects = _imported_suspects(texts, importers)
         self._relevant: set[ast.AST] = set()
+        self._units: list[Unit] = []
 
     def explore(self, outlines: list[Outline]) -> None:
         self._relevant = {unit.node for o in outlines for unit in o.units if unit.reach}
+        self._units = [unit for o in outlines for unit in (o.top, *o.units)]
         # A script that reaches much goes first, and leaves less for the others to show.
         for outline in sorted(outlines, key=lambda o: -len(o.top.reach)):
             self._offer(outline, None, outline.top.reach)
@@ -69,6 +71,13 @@ class Explorer:
             if any(unit.node in scopes for unit in reach):
                 self._enter(outline, node)
         self._later = []
+
+    def close(self) -> None:
+        """Untie cycles, so that the trees and graphs are freed without a collection."""
+        for session in filter(None, self._sessions.values()):
+            session.close()
+        for unit in self._units:
+            unit.reach.clear()
 
     def _offer(
         self, outline: Outline, node: Definition | ast.ClassDef | None, reach: set[Unit]

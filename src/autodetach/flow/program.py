@@ -22,6 +22,17 @@ from autodetach.source.program import Project, Site, SourceFile
 _SAVES = re.compile(rb"\b(?:save|dump)\(")
 
 
+def _named(functions: set[ast.AST], project: Project, run: Run) -> set[tuple[Path, str]]:
+    """By file and name, which an edit leaves as they are."""
+    files = filter(None, map(project.files.get, run.files))
+    return {
+        (file.path, node.name)
+        for file in files
+        for node in file.tree.body
+        if type(node) is ast.FunctionDef and node in functions
+    }
+
+
 class Program:
     """`texts` has the bytes of files that import each other, and `importers` who imports whom.
 
@@ -42,6 +53,7 @@ class Program:
         found = merge([run.observed for run in self.runs], lambda _: True)
         sites = [fact.site for fact in found.retained] + [fact.site for fact in found.clips]
         explorer.confirm(sites + [fact.site for fact in found.totals])
+        explorer.close()
 
     @property
     def notes(self) -> list[str]:
@@ -69,9 +81,14 @@ class Program:
             path = run.entry.path
             if path not in sessions and (file := project.file(path)):
                 session = Session(project, file, probe)
-                sessions[path] = session, session.run(Entry(path))
+                left_out = (
+                    () if run.entry.name else _named(run.apart_from(scopes), self.project, run)
+                )
+                sessions[path] = session, session.run(Entry(path), left_out)
             session, top = sessions[path]
             after.append(session.run(run.entry) if run.entry.name else top)
+        for session, _ in sessions.values():
+            session.close()
         return self._merged(before), self._merged(after)
 
     def _merged(self, runs: list[Run]) -> Facts:

@@ -16,18 +16,25 @@ _TRAINS = re.compile(
 )
 _EVALUATES = re.compile(r"\.eval\(\)|\.train\((?:mode=)?False")
 _GRAD_OFF = re.compile(r"no_grad|inference_mode")
-_TRIGGER_WORDS = (b"backward", b"clip_grad", b"grad(", b"training_step", b".eval()", b"False)")
+_TRIGGER_WORDS = b"backward _grad .grad _graph training_step .eval( .train(".split()
 _TRIGGER = re.compile(f"{_TRAINS.pattern}|{_EVALUATES.pattern}".encode())
-_PROSE = re.compile(r'"""[\s\S]*?"""' r"|'''[\s\S]*?'''" r"""|(?<![^\s])#[^\r\n]*""")
+_PROSE = re.compile(r'"""[\s\S]*?"""' r"|'''[\s\S]*?'''" r"""|#(?<!\S#)[^\r\n]*""")
 _WORD = re.compile(r"[^\W\d]\w*")
-_BARE_CALL = re.compile(r"^[ \t]*[\w.\[\]]+\(\)[ \t]*\r?$", re.M)
+_IMPORT = re.compile(r"(?<![^\r\n])(?:from|import) [^\r\n;]*")
+_BARE_CALL = re.compile(r"(?<![^\r\n])[ \t]*[\w.\[\]]+\(\)[ \t]*(?![^\r\n])")
 _LOOP = re.compile(r"\b(?:for|while) ")
 _TOO_COMMON = frozenset({"__init__", "__call__", "forward", "main", "backward"})
 
 
 def triggers(data: bytes) -> bool:
     """Whether a file may itself run a backward, a clip or an evaluation."""
-    return any(word in data for word in _TRIGGER_WORDS) and _TRIGGER.search(data) is not None
+    for word in _TRIGGER_WORDS:  # searching near each is many times faster than all through
+        at = data.find(word)
+        while at >= 0:
+            if _TRIGGER.search(data, max(at - 12, 0), at + 30):
+                return True
+            at = data.find(word, at + 1)
+    return False
 
 
 @dataclass(eq=False)
@@ -72,7 +79,9 @@ def _definitions(parent: ast.AST) -> Iterator[Definition | ast.ClassDef]:
 
 def _unit(node: Definition | ast.Module, owner: ast.ClassDef | None, text: str) -> Unit:
     text = _PROSE.sub("", text)
-    handles = _TRAINS.search(text) or (_EVALUATES.search(text) and _loops_with_grad(text))
+    handles = triggers(text.encode(errors="replace")) and (
+        _TRAINS.search(text) or _loops_with_grad(text)
+    )
     if not isinstance(node, ast.Module):
         text = text[text.find("(", text.find("def ")) :]
     unit = Unit(node, owner, text, frozenset(_WORD.findall(text)), bool(handles))
@@ -113,7 +122,7 @@ def _outline(file: SourceFile) -> Outline:
                 units.append(_unit(function, owner, code[slice(*span(function))]))
         rest.append(code[done : span(node)[0]])
         done = span(node)[1]
-    text = re.sub(r"^(?:from|import) .*", "", "".join([*rest, code[done:]]), flags=re.M)
+    text = _IMPORT.sub("", "".join([*rest, code[done:]]))
     return Outline(file, _unit(file.tree, None, text), units, classes)
 
 

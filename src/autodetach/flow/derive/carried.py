@@ -6,6 +6,7 @@ import ast
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from heapq import heappop, heappush
 
 from autodetach.flow.derive import holders
 from autodetach.flow.derive.resets import resettable, unreset_layers
@@ -114,8 +115,15 @@ def _is_live(timeline: Timeline, hold: Node) -> bool:
 
 def _last_saved(hold: Node) -> int:
     """When the held graph last kept a tensor for backward. A copy made later adds nothing."""
-    saving = (node for node in upstream(hold) if node.saves)
-    return next(saving, sources(hold)[-1]).time
+    todo, seen = [(-hold.time, hold)], {hold}
+    while todo:
+        node = heappop(todo)[1]
+        if node.saves:
+            return node.time
+        for parent in set(node.parents) - seen:
+            seen.add(parent)
+            heappush(todo, (-parent.time, parent))
+    return sources(hold)[-1].time
 
 
 def _is_ring(timeline: Timeline, event: Pass, hold: Node) -> bool:
@@ -175,7 +183,7 @@ def _only_behind(
     if not behind:
         return None, None
     twins = [twin for twin in timeline.holds[holds[0].cell] if twin.time > holds[0].time]
-    above = upstream(*twins[:1])
+    above = upstream(*twins[:1], since=holds[0].time)
     layers = [n.leaves for n in above if n.time > holds[0].time and n.kind != "leaf"]
     makers = behind.intersection(frozenset().union(*layers)) if holds[0] in above else frozenset()
     first, second = (
@@ -199,14 +207,14 @@ def growing_state(timeline: Timeline, out: Observed) -> None:
         done.add(lap)
         if frame is None or not timeline.evaluates(frame) or number in timeline.reached:
             continue
-        previous = [n for n in upstream(number) if lap.loop.start < n.time < lap.start]
+        previous = [n for n in upstream(number, since=lap.loop.start) if n.time < lap.start]
         old = {n for n in previous if n.kind == "hold" and n.cell[0] is frame and n.real}
         by_statement: dict[ast.stmt, list[Node]] = defaultdict(list)
         for hold in sorted(old, key=lambda node: node.time):
             again = [
                 n for n in timeline.holds[hold.cell] if n.expr is hold.expr and n.time > lap.start
             ]
-            if again and not hold.sums and hold in upstream(again[0]):
+            if again and not hold.sums and hold in upstream(again[0], since=hold.time):
                 by_statement[hold.point.statement].append(hold)
         for holds in by_statement.values():
             first = holds[0]

@@ -22,6 +22,9 @@ from autodetach.flow.model.graph import (
 
 def harms(timeline: Timeline, out: Observed) -> None:
     found = out.facts.harms
+    if not any(node.kind == "cut" for node in timeline.reached):
+        if not any(node.hollow for event in timeline.passes for node in event.inputs or ()):
+            return
     trained = NO_LEAVES.union(*(timeline.fed(e, e.leaves) for e in timeline.passes))
     data = _loaded_data(timeline)
     for event in timeline.passes:

@@ -53,6 +53,10 @@ def _carried(first: CarriedState, second: CarriedState) -> CarriedState:
     )
 
 
+def _loaded(first: LoadedData, second: LoadedData) -> LoadedData:
+    return replace(_with_flags(first, second), cut=tuple(dict.fromkeys(first.cut + second.cut)))
+
+
 def _total(first: GrowingTotal, second: GrowingTotal) -> GrowingTotal:
     shapes = {term.site: term for term in first.terms}
     for term in second.terms:
@@ -94,7 +98,7 @@ def merge(runs: list[Observed], has_graph: Callable[[LoadedData], bool]) -> Fact
         lambda x: x.failure.backward if x.reason == "learning" else x.site,
         _with_flags,
     )
-    loaded = _once((x for f in all_facts for x in f.loaded), lambda x: x.cut, _with_flags)
+    loaded = _once((x for f in all_facts for x in f.loaded), lambda x: x.site, _loaded)
     facts.loaded = [fact for fact in loaded if has_graph(fact)]
     totals = (x for f in all_facts for x in f.totals if x.site not in needed_graphs)
     facts.totals = [

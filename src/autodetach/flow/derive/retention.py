@@ -80,19 +80,24 @@ def _escape(timeline: Timeline, event: Pass) -> tuple[Site, str] | None:
     if timeline.escaped.isdisjoint(kept):
         return None
     since = min(node.time for node in kept)
+    clear: set[Node] = set()  # known to have nothing that is kept above them
     for node, point, time in timeline.trace.escapes:
-        if time > event.time and not kept.isdisjoint(_above(node, since)):
-            if not _outdated(timeline, event, node, time):
+        if time > event.time:
+            above = _above(node, since, clear)
+            if kept.isdisjoint(above):
+                clear |= above
+            elif not _outdated(timeline, event, node, time):
                 return _place(node, point), "this graph goes to code that could not be seen"
     return None
 
 
-def _above(node: Node, since: int) -> set[Node]:
+def _above(node: Node, since: int, clear: set[Node]) -> set[Node]:
     found, todo = {node}, [node]
     while todo:
-        fresh = [p for p in todo.pop().parents if p not in found and p.time >= since]
-        found.update(fresh)
-        todo += fresh
+        for parent in todo.pop().parents:
+            if parent not in found and parent not in clear and parent.time >= since:
+                found.add(parent)
+                todo.append(parent)
     return found
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 
 from autodetach.flow.derive import holders
 from autodetach.flow.derive.reuse import Reuse, below, crossing_holds, first_below, frontier
@@ -143,45 +142,51 @@ def _cuttable(
     timeline: Timeline, reuse: Reuse, event: Pass, other: Pass | None, reason: str
 ) -> SharedGraph:
     node = reuse.node
-    cuts = tuple(dict.fromkeys(filter(None, _cuts(timeline, reuse, event, other))))
     holds = _first_holds(event, node)
+    inputs = [i for e in timeline.passes if not e.fills_grad for i in e.inputs or ()]
+    made = {source for i in inputs for source in sources(i)}
+    differentiated = any(source in made for hold in holds for source in sources(hold))
+    found = _cuts_at_making(timeline, reuse, event)
+    if not differentiated:  # `autograd.grad` needs the very tensor that was used
+        found.append(_cut_at_uses(reuse, event, other))
+    cuts = tuple(dict.fromkeys(filter(None, found)))
     hold = holds[0] if holds else node
     first = cuts[0][0] if cuts else None
     site = first.site if isinstance(first, Operand) else hold.site
     named = isinstance(site.node, ast.Name | ast.Attribute) and isinstance(first, Operand)
-    inputs = [i for e in timeline.passes if not e.fills_grad for i in e.inputs or ()]
-    made = {source for i in inputs for source in sources(i)}
     return SharedGraph(
         site,
         site.text if named else _name(hold),
         reuse.failure(),
         "untrained" if reason == "untrained" else "weighting",
         cuts,
-        any(source in made for h in holds for source in sources(h)),
+        differentiated,
         reason == "untrained" and not timeline.is_foreign(event),
     )
 
 
-def _cuts(
-    timeline: Timeline, reuse: Reuse, event: Pass, other: Pass | None
-) -> Iterator[Cut | None]:
-    """Where the tensor is made, if no pass needs its graph; else where this pass takes it up."""
-    node = reuse.node
-    once = made_before_loop(reuse)
+def _cuts_at_making(timeline: Timeline, reuse: Reuse, event: Pass) -> list[Cut | None]:
+    """Where the tensor is made, if no other pass needs its graph."""
+    node, once = reuse.node, made_before_loop(reuse)
     behind = timeline.weights_above(node)
     users = [e for e in timeline.passes if node in e.reached]
-    if all(
-        stack_of(e.point) == stack_of(event.point) or not timeline.fed(e, behind) for e in users
-    ):
-        if once:
-            yield _at_making(timeline, crossing_holds(event, below(event, [node]), once))
-        yield _at_making(timeline, _first_holds(event, node))
-    start = once or (reuse.step.time if reuse.step and not other else 0)
-    uses = _own_nodes(event, other, node, start)
-    shared = below(event, [node])
-    if uses and all(use.kind in ("read", "pass") or set(use.parents) <= shared for use in uses):
-        if not any(use.leaves or not isinstance(use.expr, ast.expr) for use in uses):
-            yield tuple(dict.fromkeys(Operand(use.site, holders.TENSOR) for use in uses))
+    others = [e for e in users if e.fills_grad and stack_of(e.point) != stack_of(event.point)]
+    if any(timeline.fed(e, behind) for e in others):
+        return []
+    holds = [crossing_holds(event, below(event, [node]), once)] if once else []
+    return [_at_making(timeline, own) for own in (*holds, _first_holds(event, node))]
+
+
+def _cut_at_uses(reuse: Reuse, event: Pass, other: Pass | None) -> Cut | None:
+    """Where this pass takes the tensor up."""
+    start = made_before_loop(reuse) or (reuse.step.time if reuse.step and not other else 0)
+    uses = _own_nodes(event, other, reuse.node, start)
+    shared = below(event, [reuse.node])
+    if not all(use.kind in ("read", "pass") or set(use.parents) <= shared for use in uses):
+        return None
+    if any(use.leaves or not isinstance(use.expr, ast.expr) for use in uses):
+        return None
+    return tuple(dict.fromkeys(Operand(use.site, holders.TENSOR) for use in uses))
 
 
 def _at_making(timeline: Timeline, holds: list[Node]) -> Cut | None:

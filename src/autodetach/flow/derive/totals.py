@@ -41,7 +41,7 @@ def growing_totals(timeline: Timeline, out: Observed) -> None:
 
 def _placed(timeline: Timeline, event: Accumulation) -> _Added:
     """A meter takes numbers too, so a term that is its parameter is cut in the caller."""
-    terms = [term for term in event.terms if _is_tensor(timeline, term)]
+    terms = [term for term in event.terms if _is_tensor(timeline, event, term)]
     operands = [Operand(event.point.site(t.expr), _shape(timeline, event, t)) for t in terms]
     argument = None
     if len(terms) == 1 and len(terms[0].nodes) == 1:
@@ -89,12 +89,16 @@ def _may_be_empty_sum(timeline: Timeline, event: Accumulation, term: Term) -> bo
     )
 
 
-def _is_tensor(timeline: Timeline, term: Term) -> bool:
+def _is_tensor(timeline: Timeline, event: Accumulation, term: Term) -> bool:
     """Whether the term is a tensor with a graph, and not a number that unseen code gave."""
     value = term.value
     if type(value) is Ref and not value.known:
         if value.symbol in timeline.known.tensors and value.symbol in timeline.known.scalars:
             return any(node.real or _backpropagated_itself(timeline, node) for node in term.nodes)
+        uses = timeline.trace.tensor_uses.get(event.point.statement, ())
+        if any(use == "detach" for use, _, _ in uses):  # as for one of a model's several losses
+            if not timeline.reached.isdisjoint(sources(term.nodes[0], MOVES | {"part"})):
+                return True
         if value.symbol not in timeline.known.tensors and not _made_as_tensor(
             timeline, term.nodes[0]
         ):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Hashable
+from functools import partial
 
 from autodetach.flow.interpret.attributes import set_attribute
 from autodetach.flow.interpret.names import home
@@ -36,7 +37,12 @@ def assign(
     m: Machine, target: ast.expr, value: Value, source: ast.expr | None = None, holds: bool = True
 ) -> None:
     """`source` is the expression that gave the value."""
-    if type(target) is ast.Tuple or type(target) is ast.List:
+    if type(target) is ast.Name and holds:
+        if source is not None:
+            m.trace.values[target] = source
+        frame = home(m, target.id) if m.frame.shared else m.frame
+        m.store.write(frame, target.id, held(m, value, frame, target.id, target))
+    elif type(target) is ast.Tuple or type(target) is ast.List:
         written = source.elts if type(source) is ast.Tuple else []
         if len(written) != len(target.elts) or any(type(e) is ast.Starred for e in written):
             written = []
@@ -44,7 +50,7 @@ def assign(
             assign(m, target.elts[number], item, written[number] if written else None, holds)
     elif type(target) is ast.Starred:
         assign(m, target.value, value, None, holds)
-    elif not holds and type(target) is ast.Name:
+    elif type(target) is ast.Name:
         m.store.write(m.frame, target.id, value)
     else:
         if source is not None:
@@ -237,14 +243,13 @@ def _own_operand(m: Machine, node: ast.stmt, target: ast.expr, value: ast.expr) 
     """The `total` on the right of `total = total + x`."""
     found = m.frame.file.own_operands
     if node not in found:
-        operands = _operands(value)
         arms = (value.body, value.orelse) if type(value) is ast.IfExp else (value,)
-        own = (e for e in operands if e not in arms and _reads(e, target))
-        found[node] = next(own, None)
+        own = [e for e in _operands(value) if e not in arms]
+        found[node] = next(filter(partial(_reads, target), own), None)
     return found[node]
 
 
-def _reads(expr: ast.expr, target: ast.expr) -> bool:
+def _reads(target: ast.expr, expr: ast.expr) -> bool:
     """Whether the expression is the target, or `sums.get(key, 0)` for `sums[key]`."""
     if type(target) is ast.Subscript and type(expr) is ast.Call and expr.args:
         getter = ast.unparse(expr.func) == f"{ast.unparse(target.value)}.get"

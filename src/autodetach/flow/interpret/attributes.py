@@ -11,7 +11,7 @@ from autodetach.flow.library.tensors import METHODS, set_tensor_attribute, tenso
 from autodetach.flow.library.training import OPTIMIZER
 from autodetach.flow.library.unseen import member
 from autodetach.flow.model.graph import NO_SUMS
-from autodetach.flow.model.holding import held, read
+from autodetach.flow.model.holding import TRACKED, held, read
 from autodetach.flow.model.joins import each, over
 from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.values import (
@@ -38,9 +38,13 @@ from autodetach.source.program import Located
 _MODULE_METHODS = frozenset({"parameters", "zero_grad", "forward", "train", "eval", "modules"})
 
 
-def get_attribute(m: Machine, owner: Value, name: str, node: ast.expr | None) -> Value:
+def get_attribute(m: Machine, owner: Value, name: str, node: ast.expr | None = None) -> Value:
     if type(owner) is Instance:
-        return read(m, _of_instance(m, owner, name, node), node)
+        value = owner.cells.get(name)
+        if value is None:
+            return read(m, _of_instance(m, owner, name, node), node)
+        m.reads.append((owner, name, value))
+        return read(m, value, node) if type(value) in TRACKED else value
     if type(owner) is Library:
         if name == "__name__":
             return Const(owner.name.rpartition(".")[2])

@@ -9,7 +9,7 @@ from autodetach.flow.interpret.attributes import bind, inherited, own_attribute
 from autodetach.flow.library import containers, hooks, layers, lightning, training
 from autodetach.flow.library.builtins import sample
 from autodetach.flow.library.functions import INERT, call_library
-from autodetach.flow.library.tables import MOVERS, REPORTERS
+from autodetach.flow.library.tables import MOVERS, REPORTERS, WRAPPERS
 from autodetach.flow.library.tensors import operate, tensor_function, to_number
 from autodetach.flow.library.unseen import unknown_method, unseen_call
 from autodetach.flow.memo import memory
@@ -44,6 +44,7 @@ from autodetach.flow.model.values import (
 )
 
 DEEPEST = 48
+LONGEST_RECURSIVE = 40  # lines; a shorter function is followed into its first call of itself
 # A function that only computes, and has cost this much in one run, is taken as unseen.
 MOST_CALLS, MOST_STEPS = 6, 1500
 _TENSOR_ONLY = frozenset({"detach", "item", "backward", "cpu", "numpy", "mean", "clone"})
@@ -78,7 +79,8 @@ def call_value(m: Machine, callee: Value, call: Call) -> Value:
 
 
 def _call_instance(m: Machine, callee: Instance, call: Call) -> Value:
-    for name in ("__call__", "forward"):
+    # A wrapper's own forward only deals the batch out to devices.
+    for name in () if callee.base in WRAPPERS else ("__call__", "forward"):
         if found := own_attribute(m, callee, name, call.node):
             return m.call(found, call)
     if callee.module and callee.base != classes.UNSEEN_BASE:
@@ -200,8 +202,19 @@ def _super_method(m: Machine, start: Super, name: str, call: Call) -> Value:
 
 def call_function(m: Machine, function: Function, call: Call) -> Value:
     node = function.node
-    if m.running.count(node) > 1 or len(m.running) > DEEPEST:
+    levels = 2 if (node.end_lineno or 0) - node.lineno < LONGEST_RECURSIVE else 1
+    if m.running.count(node) >= levels or len(m.running) > DEEPEST:
         return _cut_off(m, call, recursive=node in m.running)
+    m.trace.callers[node].add(m.running[-1] if m.running else None)
+    if m.left_out and not (function.owner or function.frame.outer):
+        if (function.frame.file.path, getattr(node, "name", "")) in m.left_out:
+            return m.plain()
+    if node in m.brief:
+        budget, result = m.budget, _followed(m, function, call)
+        if budget - m.budget >= memory.FEWEST_STEPS:
+            m.brief.discard(node)
+        m.trace.closed[node] = False
+        return result
     given = arguments(m, function, call)
     if recalled := memory.recall(m, given, call):
         return recalled
@@ -211,6 +224,10 @@ def call_function(m: Machine, function: Function, call: Call) -> Value:
     marks = memory.Marks(m)
     result = _followed(m, function, call)
     steps = marks.budget - m.budget
+    if m.trace.closed.get(node, True):
+        m.trace.closed[node] = memory.is_closed(m, marks, function, call, result)
+    if steps < memory.FEWEST_STEPS:
+        m.brief.add(node)
     # A small helper that calls `eval()` tells what its caller is for.
     small = steps < memory.FEWEST_STEPS * (1 + (len(m.trace.eval_calls) > marks.evals))
     if small or function.context or getattr(node, "name", "") == "__init__":
@@ -227,7 +244,7 @@ def call_function(m: Machine, function: Function, call: Call) -> Value:
 
 def _followed(m: Machine, function: Function, call: Call) -> Value:
     node = function.node
-    frame = Frame(m.tick(), function.frame.file, function.frame, m.point)
+    frame = m.new_frame(function.frame.file, function.frame, m.point)
     frame.function = function
     frame.in_forward |= getattr(node, "name", "") == "forward"
     _bind(m, frame, function, call)

@@ -13,7 +13,6 @@ from autodetach.flow.model.values import (
     Bound,
     Call,
     Class,
-    Frame,
     Function,
     GradMode,
     Instance,
@@ -73,7 +72,7 @@ def define_class(m: Machine, node: ast.ClassDef) -> None:
         own = [target.id for target in annotated if type(target) is ast.Name]
         cls.fields = tuple(dict.fromkeys([*(cls.fields or ()), *own]))
     outer, point = m.frame, m.point
-    m.frame = Frame(cls.born, outer.file, outer, outer.caller)
+    m.frame = m.new_frame(outer.file, outer, outer.caller)
     m.frame.cells = cls.cells
     m.classes[m.frame] = cls
     m.execute(node.body)

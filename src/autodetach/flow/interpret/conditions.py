@@ -147,7 +147,7 @@ def compare(m: Machine, node: ast.Compare) -> Value:
     sign = -1 if op in _NEGATED else 1
     op = _NEGATED.get(op, op)
     subject = node.left
-    if type(subject) is ast.Call and ast.unparse(subject.func) == "type" and len(subject.args) == 1:
+    if type(subject) is ast.Call and getattr(subject.func, "id", "") == "type" and subject.args:
         value, kind = m.evaluate(subject.args[0]), m.evaluate(node.comparators[0])
         return boolean(m, sign * is_instance(m, value, kind))
     left, *others = [m.evaluate(operand) for operand in (node.left, *node.comparators)]

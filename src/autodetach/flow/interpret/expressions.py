@@ -16,9 +16,10 @@ from autodetach.flow.library.containers import (
     items_of,
     some_item,
 )
+from autodetach.flow.library.functions import call_library
 from autodetach.flow.library.tensors import marker, operate, to_number
 from autodetach.flow.model.deciding import boolean
-from autodetach.flow.model.holding import read
+from autodetach.flow.model.holding import TRACKED, read
 from autodetach.flow.model.joins import shortened
 from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.values import (
@@ -31,6 +32,7 @@ from autodetach.flow.model.values import (
     Const,
     Dict,
     Function,
+    Import,
     Instance,
     Library,
     List,
@@ -50,7 +52,14 @@ def _constant(m: Machine, node: ast.Constant) -> Value:
 
 
 def _name(m: Machine, node: ast.Name) -> Value:
-    return read(m, lookup(m, node.id), node)
+    value = m.frame.cells.get(node.id)
+    if value is None or type(value) is Import:
+        value = lookup(m, node.id)
+    return read(m, value, node) if type(value) in TRACKED else value
+
+
+def unknown_expression(m: Machine, node: ast.expr) -> Value:
+    return m.unknown()
 
 
 def _attribute(m: Machine, node: ast.Attribute) -> Value:
@@ -58,6 +67,8 @@ def _attribute(m: Machine, node: ast.Attribute) -> Value:
 
 
 def _binary(m: Machine, node: ast.BinOp) -> Value:
+    if type(node.left) is not ast.BinOp:
+        return binary(m, node.op, m.operand(node.left), m.operand(node.right), node)
     chain = [node]
     while type(chain[-1].left) is ast.BinOp:
         chain.append(chain[-1].left)
@@ -149,10 +160,10 @@ def _call(m: Machine, node: ast.Call) -> Value:
     receiver = m.evaluate(function.value)
     call = _arguments(m, node)
     if type(receiver) is Library:
-        first = call.first
-        if function.attr == "__init__" and type(first) is Instance:  # nn.Module.__init__(self)
+        if function.attr == "__init__" and type(call.first) is Instance:  # nn.Module.__init__(self)
             return NONE
-        return m.call(Library(f"{receiver.name}.{function.attr}"), call)
+        m.spend()
+        return call_library(m, f"{receiver.name}.{function.attr}", call)
     if m.probe and type(receiver) is Choice and function.attr in ("detach", "item"):
         if any(option is NONE for _, option in m.possible(receiver)):
             m.trace.misuses.append(m.point.site(node))
@@ -187,7 +198,7 @@ def _helper_cut(m: Machine, node: ast.Call) -> Value:
 
 
 def _arguments(m: Machine, node: ast.Call) -> Call:
-    call = Call(node, [])
+    call = Call(node, [], {}, False, {})
     for argument in node.args:
         if type(argument) is not ast.Starred:
             value = m.evaluate(argument)

@@ -6,23 +6,29 @@ import ast
 from collections.abc import Callable
 
 from autodetach.flow.interpret import attributes, calls, loops
-from autodetach.flow.interpret.expressions import EXPRESSIONS
+from autodetach.flow.interpret.expressions import EXPRESSIONS, unknown_expression
 from autodetach.flow.interpret.statements import STATEMENTS
 from autodetach.flow.model.graph import Point
-from autodetach.flow.model.machine import Machine
-from autodetach.flow.model.values import Call, Stream, Value
+from autodetach.flow.model.machine import Machine, OutOfBudget
+from autodetach.flow.model.values import Stream, Value
 from autodetach.source.program import Located
 
 
 class Interpreter(Machine):
+    call = calls.call_value
+    call_method = calls.call_method
+    attribute = attributes.get_attribute
+    stream = loops.stream_of
+
     def evaluate(self, node: ast.expr) -> Value:
-        rule = EXPRESSIONS.get(type(node))
-        return rule(self, node) if rule else self.unknown()
+        return EXPRESSIONS.get(type(node), unknown_expression)(self, node)
 
     def execute(self, block: list[ast.stmt]) -> bool:
         executed = self.trace.executed
         for statement in block:
-            self.spend()
+            self.budget -= 1
+            if self.budget < 0:
+                raise OutOfBudget
             rule = STATEMENTS.get(type(statement))
             if rule:
                 executed.add(statement)
@@ -31,20 +37,8 @@ class Interpreter(Machine):
                     return False
         return True
 
-    def call(self, callee: Value, call: Call) -> Value:
-        return calls.call_value(self, callee, call)
-
-    def call_method(self, receiver: Value, name: str, call: Call) -> Value:
-        return calls.call_method(self, receiver, name, call)
-
-    def attribute(self, value: Value, name: str, node: ast.expr | None = None) -> Value:
-        return attributes.get_attribute(self, value, name, node)
-
     def set_attribute(self, owner: Value, name: str, value: Value, node: Located | None) -> None:
         attributes.set_attribute(self, owner, name, value, node)
-
-    def stream(self, value: Value) -> Stream:
-        return loops.stream_of(self, value)
 
     def repeat(self, run: Callable[[], object]) -> None:
         def lap(_: Value) -> bool:

@@ -22,8 +22,8 @@ from autodetach.flow.model.values import (
     Choice,
     Const,
     Dict,
-    Frame,
     Instance,
+    Library,
     List,
     Plain,
     Ref,
@@ -34,6 +34,7 @@ from autodetach.flow.model.values import (
 
 MOST_LAPS = 4
 WIDEST = 128  # laps over literals, multiplied over the nested loops
+WIDEST_SETTINGS = 8  # the same, for a loop over constants inside another
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
@@ -94,6 +95,14 @@ def _object_stream(m: Machine, value: Instance) -> Stream:
     return Stream(lambda _: m.unknown())
 
 
+def _is_too_wide(m: Machine, stream: Stream) -> bool:
+    width, source = stream.least * m.fanout, stream.source
+    if stream.least < 2 or width <= WIDEST_SETTINGS:
+        return False
+    settings = type(source) is Tup and all(type(item) in (Const, Library) for item in source.items)
+    return width > WIDEST or (settings and m.fanout > 1 and stream.least > 2)
+
+
 def _narrowed(m: Machine, stream: Stream) -> Stream:
     """A literal that is too long to take member by member, as any of its members."""
     items = tuple(stream.item(number) for number in range(stream.least))
@@ -104,7 +113,7 @@ def run_loop(
     m: Machine, stream: Stream, body: Callable[[Value], bool], point: Point | None
 ) -> bool:
     """Run laps while `body` reaches its end. Say whether the last one did."""
-    if stream.least > 1 and stream.least * m.fanout > WIDEST:
+    if _is_too_wide(m, stream):
         stream = _narrowed(m, stream)
     loop = Loop(point, m.tick(), stream.exact)
     outer = m.laps, m.repeats, m.fanout
@@ -202,7 +211,7 @@ def run_while(m: Machine, node: ast.While) -> bool:
 def comprehension(m: Machine, node: Comprehension) -> Value:
     outer, point, operands = m.frame, m.point, m.operands
     first = m.stream(m.evaluate(node.generators[0].iter))
-    m.frame, m.operands = Frame(m.tick(), outer.file, outer, outer.caller), None
+    m.frame, m.operands = m.new_frame(outer.file, outer, outer.caller), None
     m.frame.in_forward = outer.in_forward
     found: list[Value] = []
     exact = _generate(m, node, 0, first, found)
@@ -220,7 +229,7 @@ def _generate(
     m: Machine, node: Comprehension, depth: int, stream: Stream, found: list[Value]
 ) -> bool:
     """Collect the elements, and say whether they are exactly those."""
-    clause, exact = node.generators[depth], stream.exact and stream.least * m.fanout <= WIDEST
+    clause, exact = node.generators[depth], stream.exact and not _is_too_wide(m, stream)
     frame, statement = m.point.frame, m.point.statement
 
     def lap(item: Value) -> bool:

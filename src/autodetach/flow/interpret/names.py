@@ -123,7 +123,7 @@ def module_frame(m: Machine, path: Path) -> Frame | None:
     if path in m.modules:
         return m.modules[path]
     file = m.project.file(path) if path.suffix == ".py" else None
-    frame = m.modules[path] = Frame(m.tick(), file, None) if file else None
+    frame = m.modules[path] = m.new_frame(file, None, None) if file else None
     if frame and file:
         frame.cells["__name__"] = Const(path.stem)
         outer = m.frame, m.point, m.path, m.laps, m.grad, m.repeats, m.operands

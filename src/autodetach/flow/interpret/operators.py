@@ -76,13 +76,13 @@ def _always_tensor(m: Machine, value: Value) -> bool:
 
 
 def _plain(m: Machine, op: ast.operator, left: Value, right: Value) -> Plain:
-    result = Plain(m.symbol(type(op), identity(left), identity(right)))
-    sides = [option for side in (left, right) for option in options(side)]
-    plains = [side for side in sides if type(side) is Plain]
-    result.number = all(plain.number for plain in plains)
-    result.scaled = any(plain.scaled for plain in plains)
-    result.measured = any(plain.measured for plain in plains)
-    result.counts = isinstance(op, ast.Add | ast.Sub) and any(plain.counts for plain in plains)
+    result = Plain(m.symbol(type(op), identity(left), identity(right)), True)
+    for side in options(left) + options(right):
+        if type(side) is Plain:
+            result.number &= side.number
+            result.scaled |= side.scaled
+            result.measured |= side.measured
+            result.counts |= side.counts and type(op) in (ast.Add, ast.Sub)
     if type(op) is ast.Mod:
         m.trace.known.counters.add(result.symbol)
     return result

@@ -21,7 +21,7 @@ def _expression(m: Machine, node: ast.Expr) -> bool:
     if type(value) is ast.Constant:
         return True
     m.evaluate(value)
-    if type(value) is not ast.Call or not m.path:
+    if not m.path or type(value) is not ast.Call:
         return True
     name = getattr(value.func, "attr", None) or getattr(value.func, "id", "")
     return not name.endswith(("exit", "quit")) or ast.unparse(value.func) not in _EXITS

@@ -5,7 +5,7 @@ from __future__ import annotations
 from autodetach.flow.library import data, layers, lightning, spiking, tables, training
 from autodetach.flow.library.builtins import HANDLERS, is_instance
 from autodetach.flow.library.containers import items_of
-from autodetach.flow.library.tensors import new_leaf, operate, tensor_function, to_number
+from autodetach.flow.library.tensors import METHODS, new_leaf, operate, tensor_function, to_number
 from autodetach.flow.library.unseen import unseen_call
 from autodetach.flow.model.deciding import boolean, settled, truth
 from autodetach.flow.model.graph import DOUBTFUL, NO
@@ -86,6 +86,8 @@ def _torch(m: Machine, path: list[str], call: Call) -> Value:
         return training.clip(m, call)
     if name == "load" and len(path) > 2:
         return m.unknown()
+    if len(path) == 2 and name in METHODS and not name.startswith(("is_", "get_")):
+        return tensor_function(m, name, call)
     special = _special(m, name, call) if "init" not in path else first
     if special is not None:
         return special

@@ -15,7 +15,6 @@ from autodetach.flow.model.values import (
     NONE,
     Call,
     Dict,
-    Frame,
     Function,
     Instance,
     Native,
@@ -63,7 +62,7 @@ def fit(m: Machine, module: Instance) -> None:
     if type(step) is not Function or isinstance(step.node, ast.Lambda):
         return
     outer = m.frame, m.point
-    m.frame = Frame(m.tick(), step.frame.file, None, m.point)
+    m.frame = m.new_frame(step.frame.file, None, m.point)
     m.point = Point(m.frame, step.node, m.laps)
     for name in ("setup", "on_fit_start", "on_train_start"):
         _hook(m, module, name)

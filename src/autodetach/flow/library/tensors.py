@@ -52,19 +52,25 @@ def operate(
     leaves: Leaves = NO_LEAVES,
 ) -> Ref:
     """A differentiable operation. One written as an operator may be on numbers or arrays too."""
-    refs = [ref for operand in operands for ref in m.refs(operand)]
-    parents = tuple([ref.node for ref in refs if ref.node])
-    result = Ref(None, m.tick(), not by_operator or any(ref.known for ref in refs))
-    result.scalar = bool(refs) and all(is_scalar(m, ref) for ref in refs)
-    result.foreign = any(ref.foreign for ref in refs)
-    sums = NO_SUMS.union(*(parent.sums for parent in parents))
+    refs: list[Ref] = []
+    for operand in operands:
+        refs += m.refs(operand)
+    result = Ref(None, m.tick(), not by_operator, bool(refs))
+    parents, sums, scalars = [], NO_SUMS, m.trace.known.scalars
+    for ref in refs:
+        result.known |= ref.known
+        result.scalar &= ref.scalar or ref.symbol in scalars
+        result.foreign |= ref.foreign
+        if ref.node:
+            parents.append(ref.node)
+            sums = sums | ref.node.sums if ref.node.sums else sums
     if sums and not (by_operator and name in tables.ARITHMETIC and m.grad):
         for parent in parents:
             m.needs_tensor(parent, name, expr)
         sums = NO_SUMS
     if m.grad and (parents or leaves):
-        kind = "layer" if leaves else "op"
-        node = m.node(kind, parents, expr, name not in tables.SAVES_NOTHING, leaves)  # type: ignore[arg-type]
+        saves = name not in tables.SAVES_NOTHING
+        node = m.node("layer" if leaves else "op", tuple(parents), expr, saves, leaves)
         node.op, node.sums, node.foreign = name, sums, result.foreign
         result.node, result.foreign = node, False
     return result
@@ -165,8 +171,9 @@ def _graph_free(m: Machine, name: str, call: Call) -> Value | None:
         m.trace.watched += m.nodes(first)
     if name in tables.TO_PYTHON or name in tables.DESCRIPTIONS:
         return m.plain()
-    if name in tables.PASSING_CREATORS and m.graphs(Tup(tuple(call.values[name == "new" :]))):
-        return None
+    if name in tables.PASSING_CREATORS:
+        if any(type(v) is Ref and v.known and v.node for v in call.values[name == "new" :]):
+            return None
     if name in tables.CREATORS:
         wanted = call.kwargs.get("requires_grad", FALSE)
         return new_leaf(m, call.node) if wanted is not FALSE else m.tensor()

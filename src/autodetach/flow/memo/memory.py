@@ -6,6 +6,7 @@ given again while the cells that it read hold the same graphs, flags and objects
 
 from __future__ import annotations
 
+import ast
 from dataclasses import dataclass, replace
 
 from autodetach.flow.memo import heap
@@ -15,7 +16,7 @@ from autodetach.flow.memo.summary import Copy, Group, summarise
 from autodetach.flow.model.events import Accumulation, GradRead
 from autodetach.flow.model.graph import Guard, Node
 from autodetach.flow.model.machine import Machine
-from autodetach.flow.model.values import Call, Function, Obj, Ref, Value
+from autodetach.flow.model.values import Call, Const, Function, Obj, Plain, Ref, Value, options
 
 FEWEST_STEPS = 10  # a shorter call is followed each time, which keeps every node of a small helper
 
@@ -70,6 +71,22 @@ def quiet_writes(m: Machine, marks: Marks) -> heap.Cells | None:
         if type(event) is not GradRead or event.owner != -1:
             return None
     return heap.written_since(m, marks.journal, marks.began)
+
+
+def is_closed(m: Machine, marks: Marks, function: Function, call: Call, result: Value) -> bool:
+    """Whether the call was a program of its own, which no other code can tell from a constant."""
+    if function.owner or function.frame.outer or isinstance(function.node, ast.Lambda):
+        return False
+    if m.grad != marks.grad or any(
+        type(option) not in (Const, Plain) for option in options(result)
+    ):
+        return False
+    if not all(heap.is_inert(m, value) for value in call.values):
+        return False
+    outer = (value for owner, _, value in m.reads[marks.reads :] if owner.born < marks.began)
+    return heap.written_since(m, marks.journal, marks.began) == {} and all(
+        heap.is_inert(m, value) for value in outer
+    )
 
 
 def remember(

@@ -138,6 +138,8 @@ class Trace:
     returned: list[tuple[Node, Frame]] = field(default_factory=list)  # totals that left a frame
     executed: set[ast.stmt] = field(default_factory=set)
     called: set[ast.AST] = field(default_factory=set)
+    callers: dict[ast.AST, set[ast.AST | None]] = field(default_factory=lambda: defaultdict(set))
+    closed: dict[ast.AST, bool] = field(default_factory=dict)  # see `memory.is_closed`
     imported: set[ast.AST] = field(default_factory=set)
     files: set[Path] = field(default_factory=set)  # whose functions ran
     shapes: dict[Located, Shape] = field(default_factory=dict)  # of the values held at a target

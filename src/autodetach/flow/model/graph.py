@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import TYPE_CHECKING, Literal
 
 from autodetach.source.program import Located, Site
@@ -157,19 +158,26 @@ class Node:
         return self.point.site(self.expr)
 
 
-def upstream(*roots: Node) -> list[Node]:
-    """The nodes that the roots hang on, and the roots, youngest first."""
+_TIME = attrgetter("time")
+
+
+def upstream(*roots: Node, since: int = 0) -> list[Node]:
+    """The roots, and the nodes made `since` that they hang on, youngest first."""
     seen, todo = set(roots), list(roots)
     while todo:
         for parent in todo.pop().parents:
-            if parent not in seen:
+            if parent not in seen and parent.time >= since:
                 seen.add(parent)
                 todo.append(parent)
-    return sorted(seen, key=lambda node: -node.time)
+    return sorted(seen, key=_TIME, reverse=True)
 
 
 def sources(node: Node, through: frozenset[str] = MOVES) -> list[Node]:
     """The first nodes above `node` whose kind is not in `through`, oldest first."""
+    while node.kind in through and len(node.parents) == 1:
+        node = node.parents[0]
+    if node.kind not in through:
+        return [node]
     found, seen, todo = [], {node}, [node]
     while todo:
         here = todo.pop()
@@ -179,4 +187,4 @@ def sources(node: Node, through: frozenset[str] = MOVES) -> list[Node]:
         fresh = [parent for parent in here.parents if parent not in seen]
         seen.update(fresh)
         todo += fresh
-    return sorted(found, key=lambda node: node.time)
+    return sorted(found, key=_TIME)

@@ -24,6 +24,8 @@ from autodetach.flow.model.values import (
 )
 from autodetach.source.program import Located
 
+TRACKED = (Ref, Choice)  # reading any other value leaves no trace
+
 
 def mapped(
     m: Machine, value: Value, change: Callable[[Node], Node], since: int = NEVER, depth: int = 4
@@ -57,7 +59,11 @@ def held(
     sums: frozenset[ast.stmt] = NO_SUMS,
 ) -> Value:
     """The value as it is once `target` holds it."""
-    if type(value) in (Const, Plain):
+    if type(value) is Ref:
+        value = m.current(value)
+        if value.node is None:
+            return value
+    elif type(value) not in (Tup, Choice, List, Dict):
         return value
     made = False
 

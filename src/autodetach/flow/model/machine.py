@@ -73,6 +73,7 @@ class Machine(ABC):
         self.trace = Trace()
         self.store = Store()
         self.frame = Frame(1, file, None)
+        self.frames = [self.frame]
         self.point = Point(self.frame, ast.Pass(lineno=1, col_offset=0), ())
         self.path: Guard = ALWAYS
         self.laps: tuple[Lap, ...] = ()
@@ -103,6 +104,8 @@ class Machine(ABC):
         self.reads: list[tuple[Obj, object, Value | None]] = []  # attributes and outer variables
         self.last_freeze = 0  # when `frozen` last changed
         self.costs: dict[ast.AST, tuple[int, int]] = {}  # a function's calls, and their steps
+        self.brief: set[ast.AST] = set()  # functions whose last call was too short to remember
+        self.left_out: set[tuple[Path, str]] = set()  # closed functions that an edit cannot affect
         # By layer and registration: the hook, and whether it gets the output.
         self.hooks: dict[Instance | None, dict[ast.stmt, tuple[Value, bool]]] = {}
         self.consulted: list[int] = []  # the conditions of the path that have decided something
@@ -126,7 +129,7 @@ class Machine(ABC):
     def call_method(self, receiver: Value, name: str, call: Call) -> Value: ...
 
     @abstractmethod
-    def attribute(self, value: Value, name: str, node: ast.expr | None = None) -> Value: ...
+    def attribute(self, owner: Value, name: str, node: ast.expr | None = None) -> Value: ...
 
     @abstractmethod
     def set_attribute(
@@ -166,14 +169,23 @@ class Machine(ABC):
         """One symbol for everything that is computed in the same way from the same values."""
         found = self.symbols.get(key)
         if found is None:
-            found = self.symbols[key] = self.tick()
-            origins = self.trace.known.origins
-            parts = [origins.get(abs(part), abs(part)) for part in key if type(part) is int]
-            origins[found] = max(parts, default=0)
+            found = self.symbols[key] = self.clock = self.clock + 1
+            origins, youngest = self.trace.known.origins, 0
+            for part in key:
+                if type(part) is int:
+                    youngest = max(youngest, origins.get(abs(part), abs(part)))
+            origins[found] = youngest
         return found
 
+    def new_frame(self, file: SourceFile, outer: Frame | None, caller: Point | None) -> Frame:
+        self.clock += 1
+        frame = Frame(self.clock, file, outer, caller)
+        self.frames.append(frame)
+        return frame
+
     def plain(self) -> Plain:
-        return Plain(self.tick())
+        self.clock += 1
+        return Plain(self.clock)
 
     def number(self) -> Plain:
         return Plain(self.tick(), True)
@@ -295,11 +307,18 @@ class Machine(ABC):
             inner = [value.source]
         else:
             return []
-        return [ref for item in inner for ref in self.refs(item, seen, depth - 1)]
+        found: list[Ref] = []
+        for item in inner:
+            if type(item) is not Const and type(item) is not Plain:
+                found += self.refs(item, seen, depth - 1)
+        return found
 
     def nodes(self, value: Value, deep: bool = False) -> tuple[Node, ...]:
         if type(value) is Const or type(value) is Plain:
             return ()
+        if type(value) is Ref and not value.role:
+            node = self.current(value).node
+            return (node,) if node else ()
         return tuple([ref.node for ref in self.refs(value, set() if deep else None) if ref.node])
 
     def graphs(self, value: Value, deep: bool = False) -> tuple[Node, ...]:

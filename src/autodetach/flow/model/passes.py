@@ -24,10 +24,10 @@ MOST_NAMED = 400
 
 def run_pass(m: Machine, event: Pass) -> None:
     """Record which nodes the pass reaches, and under which conditions."""
-    order = upstream(*event.roots)
+    ends = _ends(event.inputs or ())
+    order = upstream(*event.roots, since=min(map(_first_use, ends), default=0))
     wanted = _leading_to(order, event.inputs) if event.inputs is not None else None
     guards: dict[Node, list[Guard]] = {root: [event.path] for root in event.roots}
-    ends = _ends(event.inputs or ())
     carried = on_object = False
     for node in order:
         here = guards.get(node)
@@ -57,6 +57,13 @@ def run_pass(m: Machine, event: Pass) -> None:
 
 def _ends(inputs: tuple[Node, ...]) -> set[Node]:
     return {source for node in inputs for source in sources(node)}
+
+
+def _first_use(end: Node) -> int:
+    """Nothing older can lead to this input of `autograd.grad`."""
+    if end.kind in ("part", "unseen", "given", "cut"):
+        return 0
+    return min((leaf.born for leaf in end.leaves if end.kind == "leaf"), default=end.time)
 
 
 def _leading_to(order: list[Node], inputs: tuple[Node, ...]) -> set[Node]:

@@ -270,7 +270,7 @@ class Call:
 
     @property
     def values(self) -> list[Value]:
-        return [*self.args, *self.kwargs.values()]
+        return [*self.args, *self.kwargs.values()] if self.kwargs else self.args
 
     def of(self, *args: Value) -> Call:
         """Another call made at the same place."""
