@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from bisect import bisect_right
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from autodetach.flow.facts import Facts, RetainedGraph
 from autodetach.flow.program import Program
 from autodetach.source.document import SourceError
 from autodetach.source.program import Site, SourceFile
-from autodetach.source.text import Splice, coalesced, spliced
+from autodetach.source.text import LINE_END, Splice, coalesced, spliced
 
 STRIP = "retain-graph"
 Key = tuple[str, Path, int]
@@ -30,11 +31,16 @@ class Candidate:
 class _Edited:
     """A file with splices made, which can tell where each of its characters came from."""
 
-    def __init__(self, file: SourceFile, owners: dict[Splice, list[Candidate]]) -> None:
+    def __init__(
+        self, file: SourceFile, owners: dict[Splice, list[Candidate]], apart: set[ast.AST]
+    ) -> None:
         coalesced(owners)
         code = spliced(file.document.code, owners)
+        document = replace(file.document, code=code, cells=(), skipped=())
+        stubs = list(_stubs(file, apart, list(owners)))
+        short = replace(document, code=spliced(file.document.code, [*owners, *stubs]))
         self.original = file
-        self.file = SourceFile(replace(file.document, code=code, cells=(), skipped=()))
+        self.file = SourceFile(document, short.parse())
         self.splices = sorted(owners, key=lambda splice: (splice.start, splice.end))
         self.owners = owners
         self.starts, shift = [], 0
@@ -51,6 +57,17 @@ class _Edited:
         if past < len(splice.text):
             return splice.start, self.owners[splice]
         return splice.end + past - len(splice.text), []
+
+
+def _stubs(file: SourceFile, apart: set[ast.AST], edits: list[Splice]) -> Iterator[Splice]:
+    """Functions of as many lines that give a number, and cost nothing to parse or to follow."""
+    for node in file.tree.body:
+        if type(node) is ast.FunctionDef and node in apart:
+            site = Site(file, node)
+            start, end = site.start, site.end
+            if not any(edit.start <= end and start <= edit.end for edit in edits):
+                lines = "".join(f" {ending}" for ending in LINE_END.findall(site.text))
+                yield Splice(start, end, f"def {node.name}(*given, **named): return id(0){lines}")
 
 
 class Trial:
@@ -75,38 +92,22 @@ class Trial:
                 for splice in splices:
                     owners.setdefault(path, {}).setdefault(splice, []).append(candidate)
         files = program.project.files
+        scopes = _scopes(tried, files)
+        apart = program.apart_from(scopes)
         try:
-            self.edited = {p: _Edited(f, own) for p, own in owners.items() if (f := files[p])}
+            self.edited = {
+                path: _Edited(file, own, apart)
+                for path, own in owners.items()
+                if (file := files[path])
+            }
         except (SourceError, ValueError):
             self.clean = False
             return
         changed = {path: edited.file for path, edited in self.edited.items()}
-        scopes = self._scopes(tried)
         before, self.facts = program.facts_after(changed, scopes, lambda s: bool(self._writers(s)))
         # An entry that was left out may be all that contradicts a fact of the others.
         self.removed = known_keys(rules.proposals(before, settings), [])
         self._judge(candidates, known | self.removed, settings)
-
-    def _scopes(self, candidates: list[Candidate]) -> set[ast.AST]:
-        """The functions and top levels that have an edit, a finding, or a flag that hides one."""
-        found: set[ast.AST] = set()
-        own = set(candidates)
-        for proposal in (candidate.proposal for candidate in candidates):
-            for site in (proposal.site, *(proposal.failure.flags if proposal.failure else ())):
-                if isinstance(statement := site.statement.node, ast.stmt):
-                    found.add(site.file.scope(statement))
-        for edited in self.edited.values():
-            file = edited.original
-            for splice in edited.splices:
-                added = splice.text.lstrip().startswith(("def _detach", "from "))
-                if added or own.isdisjoint(edited.owners[splice]):
-                    continue
-                line = file.line_at(splice.start)
-                near = [file.statement_at(line), file.statement_at(line + 1)]
-                found.update(file.scope(inner) for inner in near if inner and inner.col_offset)
-                if all(not inner or not inner.col_offset for inner in near):
-                    found.add(file.tree)
-        return found
 
     def _origin(self, site: Site, offset: int) -> tuple[int, list[Candidate]]:
         edited = self.edited.get(site.file.path)
@@ -165,6 +166,28 @@ class Trial:
             if type(node) is type(site.node) and (found := Site(file, node)).start == offset:
                 return found
         return None
+
+
+def _scopes(candidates: list[Candidate], files: Mapping[Path, SourceFile | None]) -> set[ast.AST]:
+    """The functions and top levels that have an edit, a finding, or a flag that hides one."""
+    found: set[ast.AST] = set()
+    for candidate in candidates:
+        proposal = candidate.proposal
+        for site in (proposal.site, *(proposal.failure.flags if proposal.failure else ())):
+            if isinstance(statement := site.statement.node, ast.stmt):
+                found.add(site.file.scope(statement))
+        for path, splices in candidate.splices.items():
+            if file := files[path]:
+                found.update(scope for splice in splices for scope in _edited_scopes(file, splice))
+    return found
+
+
+def _edited_scopes(file: SourceFile, splice: Splice) -> list[ast.AST]:
+    if splice.text.lstrip().startswith(("def _detach", "from ")):
+        return []
+    line = file.line_at(splice.start)
+    near = [file.statement_at(line), file.statement_at(line + 1)]
+    return [file.scope(inner) for inner in near if inner and inner.col_offset] or [file.tree]
 
 
 def key_of(proposal: Proposal) -> Key:

@@ -71,10 +71,8 @@ class Session:
         self._holds: list[Node] = []
         self.top.cells["__name__"] = Const("__main__")
 
-    def run(self, entry: Entry, left_out: Collection[tuple[Path, str]] = ()) -> Run:
-        """Calls of the functions in `left_out`, by file and name, are passed over."""
+    def run(self, entry: Entry) -> Run:
         m = self.m
-        m.left_out = set(left_out)
         m.budget = self.budget
         m.added.clear()
         m.costs.clear()

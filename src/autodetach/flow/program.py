@@ -22,17 +22,6 @@ from autodetach.source.program import Project, Site, SourceFile
 _SAVES = re.compile(rb"\b(?:save|dump)\(")
 
 
-def _named(functions: set[ast.AST], project: Project, run: Run) -> set[tuple[Path, str]]:
-    """By file and name, which an edit leaves as they are."""
-    files = filter(None, map(project.files.get, run.files))
-    return {
-        (file.path, node.name)
-        for file in files
-        for node in file.tree.body
-        if type(node) is ast.FunctionDef and node in functions
-    }
-
-
 class Program:
     """`texts` has the bytes of files that import each other, and `importers` who imports whom.
 
@@ -66,30 +55,32 @@ class Program:
     def facts(self) -> Facts:
         return self._merged(self.runs)
 
+    def apart_from(self, scopes: Collection[ast.AST]) -> set[ast.AST]:
+        """The functions that an edit of these scopes cannot affect, nor they the scopes."""
+        runs = self._running(scopes)
+        apart = [run.apart_from(scopes) for run in runs]
+        needed = (run.called - own for run, own in zip(runs, apart, strict=True))
+        return set().union(*apart).difference(*needed)
+
     def facts_after(
         self, changed: Mapping[Path, SourceFile], scopes: Collection[ast.AST], probe: Probe
     ) -> tuple[Facts, Facts]:
         """The facts before and after an edit, from the entries that run one of its scopes."""
-        project = self.project.edited(changed)
-        before = [
-            r
-            for r in self.runs
-            if not (r.called.isdisjoint(scopes) and r.imported.isdisjoint(scopes))
-        ]
+        project, before = self.project.edited(changed), self._running(scopes)
         after, sessions = [], {}
         for run in before:
             path = run.entry.path
             if path not in sessions and (file := project.file(path)):
                 session = Session(project, file, probe)
-                left_out = (
-                    () if run.entry.name else _named(run.apart_from(scopes), self.project, run)
-                )
-                sessions[path] = session, session.run(Entry(path), left_out)
+                sessions[path] = session, session.run(Entry(path))
             session, top = sessions[path]
             after.append(session.run(run.entry) if run.entry.name else top)
         for session, _ in sessions.values():
             session.close()
         return self._merged(before), self._merged(after)
+
+    def _running(self, scopes: Collection[ast.AST]) -> list[Run]:
+        return [run for run in self.runs if not (run.called | run.imported).isdisjoint(scopes)]
 
     def _merged(self, runs: list[Run]) -> Facts:
         facts = merge([run.observed for run in runs], self._has_graph)

@@ -28,10 +28,10 @@ def blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:
 class SourceFile:
     """A document with its tree."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, tree: ast.Module | None = None) -> None:
         self.document = document
         self.path = document.path
-        self.tree = document.parse()
+        self.tree = tree or document.parse()
         # What the interpreter has read off statements, so that it walks each only once.
         self.mentions: dict[ast.stmt, tuple[list[str], bool]] = {}
         self.own_operands: dict[ast.stmt, ast.expr | None] = {}

@@ -206,9 +206,6 @@ def call_function(m: Machine, function: Function, call: Call) -> Value:
     if m.running.count(node) >= levels or len(m.running) > DEEPEST:
         return _cut_off(m, call, recursive=node in m.running)
     m.trace.callers[node].add(m.running[-1] if m.running else None)
-    if m.left_out and not (function.owner or function.frame.outer):
-        if (function.frame.file.path, getattr(node, "name", "")) in m.left_out:
-            return m.plain()
     if node in m.brief:
         budget, result = m.budget, _followed(m, function, call)
         if budget - m.budget >= memory.FEWEST_STEPS:

@@ -92,6 +92,7 @@ def skip(m: Machine, block: Iterable[ast.stmt]) -> None:
     for statement in block:
         if statement in m.trace.executed:
             continue
+        m.skips += 1
         file = m.frame.file
         if statement not in file.mentions:
             names = {n.id for n in ast.walk(statement) if type(n) is ast.Name}
@@ -110,6 +111,7 @@ def skip(m: Machine, block: Iterable[ast.stmt]) -> None:
 def conditional(m: Machine, node: ast.IfExp) -> Value:
     literal = _possible(m, test(m, node.test))
     if abs(literal) == YES:
+        m.skips += 1
         return m.operand(node.body if literal == YES else node.orelse)
     arms = [
         (guard_of(m, literal), lambda: m.operand(node.body)),

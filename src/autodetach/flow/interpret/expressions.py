@@ -55,6 +55,8 @@ def _name(m: Machine, node: ast.Name) -> Value:
     value = m.frame.cells.get(node.id)
     if value is None or type(value) is Import:
         value = lookup(m, node.id)
+    elif m.laps and m.frame.born < m.laps[-1].start:
+        m.reads.append((m.frame, node.id, value))
     return read(m, value, node) if type(value) in TRACKED else value
 
 

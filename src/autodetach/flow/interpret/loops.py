@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from autodetach.flow.interpret.assignments import assign
 from autodetach.flow.interpret.conditions import skip, test
+from autodetach.flow.interpret.laps import LapMarks, another_lap
 from autodetach.flow.library.containers import dict_keys, dict_set, some_item, stream_over
 from autodetach.flow.library.modules import MEMBERS
 from autodetach.flow.library.tensors import operate
@@ -32,7 +33,6 @@ from autodetach.flow.model.values import (
     Value,
 )
 
-MOST_LAPS = 4
 WIDEST = 128  # laps over literals, multiplied over the nested loops
 WIDEST_SETTINGS = 8  # the same, for a loop over constants inside another
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
@@ -120,13 +120,13 @@ def run_loop(
     m.fanout *= max(stream.least, 1)
     number, falls = 0, True
     while falls and (number < stream.least or not stream.exact):
-        before = m.activity, len(m.trace.executed), m.folds, m.carries
-        m.laps = (*outer[0], Lap(loop, number, m.tick()))
+        before, lap = LapMarks(m), Lap(loop, number, m.tick())
+        m.laps, m.store.barrier = (*outer[0], lap), lap.start
         loop.laps.append(m.clock)
         m.repeats = outer[1] + (number >= max(stream.least, 1))
         falls = _lap(m, stream, number, body)
         number += 1
-        if number >= stream.least and not _another_lap(m, number, outer[1], before):
+        if number >= stream.least and (stream.exact or not another_lap(m, lap, outer[1], before)):
             break
     m.laps, m.repeats, m.fanout = outer
     return falls
@@ -140,15 +140,6 @@ def _lap(m: Machine, stream: Stream, number: int, body: Callable[[Value], bool])
         (ALWAYS, lambda: NONE),
     ]
     return branch(m, arms) is not None
-
-
-def _another_lap(m: Machine, done: int, repeats: int, before: tuple[int, int, int, int]) -> bool:
-    active, novel = m.activity > before[0], len(m.trace.executed) > before[1]
-    if done == 1:
-        folded = m.folds > before[2] and repeats < 2
-        return folded or (active and (repeats == 0 or novel))
-    carried = m.carries > before[3] and done == 2 and repeats == 0
-    return done < MOST_LAPS and active and (novel or carried)
 
 
 def _statement_loop(

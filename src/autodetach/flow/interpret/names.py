@@ -42,6 +42,7 @@ def _undefined(m: Machine, module: Frame, name: str) -> Value:
         return Library(f"builtins.{name}")
     if name in USUAL_NAMES:
         return Library(USUAL_NAMES[name])
+    m.reads.append((m.frame, name, None))
     return m.unknown(symbol=m.symbol("global", name, module))
 
 

@@ -184,6 +184,9 @@ def _meet(m: Machine, outcomes: list[Outcome]) -> Value | None:
     def join_cell(cell: Cell, found: list[Option]) -> Value:
         if cell[0] is m.frozen:
             return FALSE
+        base = cell[0].cells.get(cell[1])
+        if base is not None and any(value is base for _, value in found):
+            m.reads.append((*cell, base))
         if cell[1] == ITEMS:
             return _join_contents(m, [(g, tup) for g, tup in found if type(tup) is Tup])
         if len(found) == 1:

@@ -101,15 +101,15 @@ class Machine(ABC):
         self.blurred: set[Value] = set()
         self.running: list[ast.AST] = []  # the functions on the stack
         self.memory: dict[object, Remembered] = {}
-        self.reads: list[tuple[Obj, object, Value | None]] = []  # attributes and outer variables
+        self.reads: list[tuple[Obj, object, Value | None]] = []  # attributes, and older variables
         self.last_freeze = 0  # when `frozen` last changed
         self.costs: dict[ast.AST, tuple[int, int]] = {}  # a function's calls, and their steps
         self.brief: set[ast.AST] = set()  # functions whose last call was too short to remember
-        self.left_out: set[tuple[Path, str]] = set()  # closed functions that an edit cannot affect
         # By layer and registration: the hook, and whether it gets the output.
         self.hooks: dict[Instance | None, dict[ast.stmt, tuple[Value, bool]]] = {}
         self.consulted: list[int] = []  # the conditions of the path that have decided something
         self.folds = 0  # counts the conditions that were decided by a lap's number
+        self.skips = 0  # counts the code that was passed over and has not run yet
         self.carries = 0  # counts the backward passes that reached an earlier lap
         self.fanout = 1  # the product of the lengths of the enclosing loops over literals
         self.activity = 0  # counts what makes another lap of a loop worth running
