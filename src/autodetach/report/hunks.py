@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import lru_cache
 from itertools import accumulate
 
 from autodetach.source.document import Splice, spliced
@@ -31,9 +32,9 @@ def split(text: str) -> list[str]:
 
 def hunks(text: str, splices: Iterable[Splice]) -> str:
     """The hunks that make the splices in `text`."""
-    old = split(text)
+    old, starts = _indexed(text)
     groups: list[list[_Replacement]] = []
-    for change in _replacements(text, old, splices):
+    for change in _replacements(text, old, starts, splices):
         if groups and change.start - groups[-1][-1].end <= 2 * CONTEXT:
             groups[-1].append(change)
         else:
@@ -83,9 +84,17 @@ def apply(text: str, patch_hunks: str) -> str:
     return "".join(new + old[done:])
 
 
-def _replacements(text: str, old: list[str], splices: Iterable[Splice]) -> Iterator[_Replacement]:
+@lru_cache(maxsize=4)
+def _indexed(text: str) -> tuple[list[str], list[int]]:
+    """The lines and their offsets, once for all the rewrites of a file."""
+    lines = split(text)
+    return lines, [0, *accumulate(map(len, lines))]
+
+
+def _replacements(
+    text: str, old: list[str], starts: list[int], splices: Iterable[Splice]
+) -> Iterator[_Replacement]:
     """difflib is quadratic on repetitive text, so it sees only the lines that splices touch."""
-    starts = [0, *accumulate(map(len, old))]
     windows: list[tuple[int, int, list[Splice]]] = []
     for splice in sorted(splices, key=lambda s: (s.start, s.end)):
         first = max(min(bisect_right(starts, splice.start), len(old)) - 1, 0)

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from autodetach.engine.results import Report, Rewrite, combine
@@ -16,6 +17,11 @@ from autodetach.source.writing import Change, write
 
 # Patches are about bytes. As latin-1, each byte is one character for difflib and unidiff.
 _BYTES = "latin-1"
+
+
+@lru_cache(maxsize=4)
+def _as_text(data: bytes) -> str:
+    return data.decode(_BYTES)
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ class FilePatch:
     def of(cls, document: Document, splices: Iterable[Splice]) -> FilePatch:
         """Raises SourceError."""
         edits = (Splice(s.start, s.end, s.data.decode(_BYTES)) for s in document.render(splices))
-        return cls(document, hunks.hunks(document.data.decode(_BYTES), edits).encode(_BYTES))
+        return cls(document, hunks.hunks(_as_text(document.data), edits).encode(_BYTES))
 
     def as_bytes(self, root: Path) -> bytes:
         """The patch, to be applied in the folder `root`."""

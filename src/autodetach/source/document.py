@@ -126,6 +126,8 @@ class Document:
             ByteSplice(self.byte_offset(s.start), self.byte_offset(s.end), s.text.encode(codec))
             for s in checked
         ]
+        if codec == "utf-8":
+            return rendered
         # A few codecs have shift states, or several spellings of one character.
         if self._with(rendered).decode(self.encoding, "replace") != spliced(self.code, checked):
             raise SourceError(self.path, f"cannot be edited in place in {self.encoding}")
@@ -141,6 +143,8 @@ class Document:
 
     def byte_offset(self, offset: int) -> int:
         """Where `code[offset]` lies in `data`."""
+        if not self.cells and len(self.code) == len(self.data):
+            return offset
         if not self.cells:
             return len(self.code[:offset].encode(self.encoding))
         cell = self._cell_at(offset)

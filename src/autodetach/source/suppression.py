@@ -38,7 +38,7 @@ def suppressed(document: Document, rule: str, lines: range) -> bool:
 
 def suppressions(document: Document) -> tuple[Suppression, ...]:
     """The document's suppression comments. The same words inside a string are not one."""
-    return _scan(document.code) if "autodetach" in document.code else ()
+    return _scan(document.code)
 
 
 def ignoring(document: Document, offset: int, rule: str) -> Splice:
@@ -58,6 +58,8 @@ def ignoring(document: Document, offset: int, rule: str) -> Splice:
 
 @lru_cache(maxsize=32)
 def _scan(code: str) -> tuple[Suppression, ...]:
+    if "autodetach" not in code:
+        return ()
     return tuple(
         Suppression(
             found.start(),

@@ -50,8 +50,8 @@ def _rewritten_since(timeline: Timeline, reuse: Reuse) -> int:
         return 0
     for hold in crossing_holds(event, below(event, [reuse.node]), cause.time):
         if type(hold.cell[0]) is Instance:
-            for later in timeline.holds[hold.cell]:
-                if cause.time < later.time < event.time and later.expr is hold.expr:
+            for later in timeline.twins[hold.cell, hold.expr]:
+                if cause.time < later.time < event.time:
                     return cause.time
     return 0
 
@@ -100,10 +100,10 @@ def _loop_site(lap: Lap | None) -> Site | None:
 
 def _is_live(timeline: Timeline, hold: Node) -> bool:
     """Whether what this statement stores reaches a backward while its graph is still good."""
-    for twin in timeline.holds[hold.cell]:
+    for twin in timeline.twins[hold.cell, hold.expr]:
         made = _last_saved(twin)
         index = bisect_right(timeline.passes, made, key=lambda event: event.time)
-        if twin.expr is not hold.expr or index == len(timeline.passes):
+        if index == len(timeline.passes):
             continue
         event = timeline.passes[index]
         ways = event.reached.get(twin, ())
@@ -139,7 +139,7 @@ def _is_buffer(timeline: Timeline, event: Pass, holds: list[Node]) -> bool:
     owner = hold.cell[0]
     if type(owner) is not List or not holders.is_appended(hold):
         return False
-    twins = [twin for twin in timeline.holds[hold.cell] if twin.time > hold.time]
+    twins = timeline.later_holds(hold)
     return _is_live(timeline, hold) and any(twin in event.reached for twin in twins)
 
 
@@ -174,15 +174,17 @@ def _only_behind(
     """Weights that passes reach only through the old state: its start, and its maker."""
     behind = timeline.fed(event, frozenset().union(*map(timeline.weights_above, holds)))
     for later in [event, *(e for e in timeline.after(event) if type(e) is Pass)]:
-        start = max((e.time for e in timeline.before(later) if type(e) is Pass), default=0)
-        for node in later.reached if behind else ():
+        if not behind:
+            break
+        start = next((e.time for e in timeline.before(later) if type(e) is Pass), 0)
+        for node in later.reached:
             if not behind.isdisjoint(node.leaves):
                 uses = first_below(later, node, _is_use) if node.kind == "leaf" else [node]
                 if any(use.time > start for use in uses):
                     behind -= node.leaves
     if not behind:
         return None, None
-    twins = [twin for twin in timeline.holds[holds[0].cell] if twin.time > holds[0].time]
+    twins = timeline.later_holds(holds[0])
     above = upstream(*twins[:1], since=holds[0].time)
     layers = [n.leaves for n in above if n.time > holds[0].time and n.kind != "leaf"]
     makers = behind.intersection(frozenset().union(*layers)) if holds[0] in above else frozenset()
@@ -211,9 +213,7 @@ def growing_state(timeline: Timeline, out: Observed) -> None:
         old = {n for n in previous if n.kind == "hold" and n.cell[0] is frame and n.real}
         by_statement: dict[ast.stmt, list[Node]] = defaultdict(list)
         for hold in sorted(old, key=lambda node: node.time):
-            again = [
-                n for n in timeline.holds[hold.cell] if n.expr is hold.expr and n.time > lap.start
-            ]
+            again = [n for n in timeline.twins[hold.cell, hold.expr] if n.time > lap.start]
             if again and not hold.sums and hold in upstream(again[0], since=hold.time):
                 by_statement[hold.point.statement].append(hold)
         for holds in by_statement.values():

@@ -43,7 +43,7 @@ def reuses(timeline: Timeline) -> Iterator[tuple[Pass, list[Reuse]]]:
     seen: dict[Node, list[Pass]] = {}
     for event in timeline.passes:
         found = []
-        last_step = max((s.time for s in timeline.before(event) if type(s) is Step), default=0)
+        last_step = next((s.time for s in timeline.before(event) if type(s) is Step), 0)
         for node in event.reached:
             if not node.saves:
                 continue

@@ -10,11 +10,22 @@ from functools import cached_property
 
 from autodetach.flow.facts import Facts
 from autodetach.flow.model.events import Clip, Event, GradRead, Pass, Step, Trace, Zero
-from autodetach.flow.model.graph import DOUBT, NO_LEAVES, Leaves, Node, Point, compatible, upstream
+from autodetach.flow.model.graph import (
+    DOUBT,
+    NO_LEAVES,
+    Guard,
+    Leaves,
+    Node,
+    Point,
+    compatible,
+    sources,
+    upstream,
+)
 from autodetach.flow.model.values import Frame
 from autodetach.source.program import Site
 
 LOOK_AHEAD = 80  # events
+_USES = (Step, GradRead, Clip)
 Stack = tuple[ast.stmt, ...]
 
 
@@ -86,15 +97,12 @@ class Timeline:
     def after(self, event: Event) -> list[Event]:
         """The next events that can happen in the same run as this one."""
         start = bisect_right(self.times, event.time)
-        return [
-            e for e in self.events[start : start + LOOK_AHEAD] if compatible(e.path, event.path)
-        ]
+        return _beside(event, self.events[start : start + LOOK_AHEAD])
 
     def before(self, event: Event) -> list[Event]:
         """The same for the events before it, latest first."""
         end = bisect_left(self.times, event.time)
-        earlier = reversed(self.events[max(end - LOOK_AHEAD, 0) : end])
-        return [e for e in earlier if compatible(e.path, event.path)]
+        return _beside(event, self.events[max(end - LOOK_AHEAD, 0) : end][::-1])
 
     def turn(self, time: int) -> str:
         """Which of an object's methods ran, where their order is only assumed."""
@@ -105,6 +113,15 @@ class Timeline:
     def reached(self) -> set[Node]:
         """What any pass reaches."""
         return set().union(*(event.reached for event in self.passes))
+
+    @cached_property
+    def started_at(self) -> dict[Node, list[Pass]]:
+        """The passes, by the nodes that computed their roots."""
+        found: dict[Node, list[Pass]] = {}
+        for event in self.passes:
+            for source in (source for root in event.roots for source in sources(root)):
+                found.setdefault(source, []).append(event)
+        return found
 
     @cached_property
     def escaped(self) -> set[Node]:
@@ -126,6 +143,21 @@ class Timeline:
         for node in self.trace.nodes:
             if node.kind == "hold":
                 found[node.cell].append(node)
+        return found
+
+    def later_holds(self, hold: Node) -> list[Node]:
+        """The next holds of the same cell."""
+        holds = self.holds[hold.cell]
+        start = bisect_right(holds, hold.time, key=lambda node: node.time)
+        return holds[start : start + LOOK_AHEAD]
+
+    @cached_property
+    def twins(self) -> dict[tuple[object, object], list[Node]]:
+        """The holds, by their cell and the target that wrote it."""
+        found: dict[tuple[object, object], list[Node]] = defaultdict(list)
+        for cell, holds in self.holds.items():
+            for hold in holds:
+                found[cell, hold.expr].append(hold)
         return found
 
     def weights(self, leaves: Leaves) -> Leaves:
@@ -152,15 +184,16 @@ class Timeline:
 
     def _uses_of(self, event: Pass) -> list[tuple[Leaves | None, Leaves]]:
         """Whose gradients each later step or read uses, and whose were zeroed before it."""
-        uses, zeros = [], []
+        uses = []
+        zeros: dict[Guard, tuple[set[int], Leaves]] = {}  # the optimizers and weights, by path
         for later in self.after(event):
             if type(later) is Zero:
-                zeros.append(later)
-            elif isinstance(later, Step | GradRead | Clip):
-                sure = [zero for zero in zeros if zero.path <= later.path | event.path]
-                if not any(zero.owner == later.owner != 0 for zero in sure):
-                    zeroed = NO_LEAVES.union(*(zero.leaves or NO_LEAVES for zero in sure))
-                    uses.append((later.leaves, zeroed))
+                owners, zeroed = zeros.get(later.path, (set(), NO_LEAVES))
+                zeros[later.path] = owners | {later.owner}, zeroed | (later.leaves or NO_LEAVES)
+            elif isinstance(later, _USES):
+                sure = [zeros[path] for path in zeros if path <= later.path | event.path]
+                if not (later.owner and any(later.owner in owners for owners, _ in sure)):
+                    uses.append((later.leaves, NO_LEAVES.union(*(zeroed for _, zeroed in sure))))
         return uses
 
     def evaluates(self, frame: Frame) -> bool:
@@ -181,6 +214,10 @@ class Timeline:
     def is_foreign(self, event: Pass) -> bool:
         """Whether a model or data from outside the project takes part."""
         return any(node.foreign or node.kind == "given" for node in event.reached)
+
+
+def _beside(event: Event, others: list[Event]) -> list[Event]:
+    return [e for e in others if compatible(e.path, event.path)] if event.path else others
 
 
 def _is_small(function: ast.AST) -> bool:

@@ -83,10 +83,8 @@ def _may_be_empty_sum(timeline: Timeline, event: Accumulation, term: Term) -> bo
     made = {source for node in term.nodes for source in sources(node)}
     if not any(node.sums or (node.op == "add" and type(node.expr) is ast.Call) for node in made):
         return False
-    return not any(
-        e.path <= event.path and any(r in made for root in e.roots for r in sources(root))
-        for e in timeline.passes
-    )
+    passes = (e for node in made for e in timeline.started_at.get(node, ()))
+    return not any(e.path <= event.path for e in passes)
 
 
 def _is_tensor(timeline: Timeline, event: Accumulation, term: Term) -> bool:
@@ -109,8 +107,7 @@ def _is_tensor(timeline: Timeline, event: Accumulation, term: Term) -> bool:
 
 
 def _backpropagated_itself(timeline: Timeline, node: Node) -> bool:
-    made = set(sources(node))
-    return any(made.intersection(sources(root)) for e in timeline.passes for root in e.roots)
+    return not timeline.started_at.keys().isdisjoint(sources(node))
 
 
 def _made_as_tensor(timeline: Timeline, node: Node) -> bool:
