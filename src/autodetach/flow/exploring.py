@@ -9,10 +9,12 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from functools import reduce
+from operator import or_
 from pathlib import Path
 
 from autodetach.flow.entries import Entry, Run, Session
-from autodetach.flow.relevance import Outline, Unit, base_names
+from autodetach.flow.relevance import Handlers, Outline, Reach, base_names
 from autodetach.flow.suspects import may_keep_graphs
 from autodetach.source.document import SourceError
 from autodetach.source.program import Definition, Project, Site
@@ -34,16 +36,16 @@ class Explorer:
         self._named: Counter[ast.AST | Path] = Counter()
         self._steps = 0
         self._sessions: dict[Outline, Session | None] = {}
-        self._later: list[tuple[Outline, Definition | ast.ClassDef | None, set[Unit]]] = []
+        self._later: list[tuple[Outline, Definition | ast.ClassDef | None, Reach]] = []
         self._suspects = _imported_suspects(texts, importers)
         self._relevant: set[ast.AST] = set()
-        self._units: list[Unit] = []
+        self._handlers = Handlers()
 
-    def explore(self, outlines: list[Outline]) -> None:
+    def explore(self, outlines: list[Outline], handlers: Handlers) -> None:
+        self._handlers = handlers
         self._relevant = {unit.node for o in outlines for unit in o.units if unit.reach}
-        self._units = [unit for o in outlines for unit in (o.top, *o.units)]
         # A script that reaches much goes first, and leaves less for the others to show.
-        for outline in sorted(outlines, key=lambda o: -len(o.top.reach)):
+        for outline in sorted(outlines, key=lambda o: -o.top.reach.bit_count()):
             self._offer(outline, None, outline.top.reach)
         self._used = set(self._seen)
         waiting = [(o, node, reach) for o in outlines for node, reach in _unreached(o)]
@@ -68,7 +70,7 @@ class Explorer:
             for around in site.file.ancestors(statement)
         }
         for outline, node, reach in self._later:
-            if any(unit.node in scopes for unit in reach):
+            if any(unit.node in scopes for unit in self._handlers.within(reach)):
                 self._enter(outline, node)
         self._later = []
 
@@ -76,15 +78,14 @@ class Explorer:
         """Untie cycles, so that the trees and graphs are freed without a collection."""
         for session in filter(None, self._sessions.values()):
             session.close()
-        for unit in self._units:
-            unit.reach.clear()
 
     def _offer(
-        self, outline: Outline, node: Definition | ast.ClassDef | None, reach: set[Unit]
+        self, outline: Outline, node: Definition | ast.ClassDef | None, reach: Reach
     ) -> None:
-        shown: list[ast.AST | Path] = [unit.node for unit in reach]
+        units = self._handlers.within(reach)
+        shown: list[ast.AST | Path] = [unit.node for unit in units]
         shown += self._suspects.get(outline.file.path, ()) if reach else ()
-        own = [unit.node for unit in reach if (node or outline.top.node) in (unit.node, unit.owner)]
+        own = [unit.node for unit in units if (node or outline.top.node) in (unit.node, unit.owner)]
         new = any(
             part not in self._seen and (self._named[part] < TRIES or part in own) for part in shown
         )
@@ -155,13 +156,13 @@ def _own_attributes(session: Session, method: Definition) -> set[str]:
     }
 
 
-def _unreached(outline: Outline) -> Iterator[tuple[Definition | ast.ClassDef, set[Unit]]]:
+def _unreached(outline: Outline) -> Iterator[tuple[Definition | ast.ClassDef, Reach]]:
     for unit in outline.units:
         if unit.reach and not unit.owner and not isinstance(unit.node, ast.Module):
             yield unit.node, unit.reach
     for cls in outline.classes:
         own = [unit.reach for unit in outline.units if unit.owner is cls]
-        if reach := outline.names.get(cls.name, set()).union(*own):
+        if reach := reduce(or_, own, outline.names.get(cls.name, 0)):
             yield cls, reach
 
 

@@ -38,7 +38,8 @@ class Program:
         self.project, self.texts = project, texts
         explorer = Explorer(project, texts, importers)
         self.runs, self.errors, self._made = explorer.runs, explorer.errors, explorer.made
-        explorer.explore([o for o in outlines(project, texts, importers) if o.file.path in entered])
+        outlined, handlers = outlines(project, texts, importers)
+        explorer.explore([o for o in outlined if o.file.path in entered], handlers)
         found = merge([run.observed for run in self.runs], lambda _: True)
         sites = [fact.site for fact in found.retained] + [fact.site for fact in found.clips]
         explorer.confirm(sites + [fact.site for fact in found.totals])

@@ -37,26 +37,46 @@ def triggers(data: bytes) -> bool:
     return False
 
 
+Reach = int
+"""A set of units, with one bit for each. In a large library, most names reach thousands."""
+
+
 @dataclass(eq=False)
 class Unit:
     """A function at the top of a file, a method of a class there, or the top level itself.
 
-    It `handles` graphs if it trains or evaluates, or hands values to and from code that does.
+    It handles graphs if it trains or evaluates, or hands values to and from code that does.
     """
 
     node: Definition | ast.Module
     owner: ast.ClassDef | None
     text: str
     words: frozenset[str]
-    handles: bool
-    reach: set[Unit] = field(default_factory=set)  # those that handle graphs, which it may call
+    bit: Reach = 0  # its own, if it handles graphs
+    reach: Reach = 0  # those that handle graphs, which it may call
 
     @property
     def name(self) -> str:
         return getattr(self.node, "name", "")
 
 
-Names = dict[str, set[Unit]]
+Names = dict[str, Reach]
+
+
+class Handlers:
+    """The units that handle graphs."""
+
+    def __init__(self) -> None:
+        self._units: list[Unit] = []
+
+    def add(self, unit: Unit) -> None:
+        unit.bit = 1 << len(self._units)
+        unit.reach |= unit.bit
+        self._units.append(unit)
+
+    def within(self, reach: Reach) -> list[Unit]:
+        digits = reversed(f"{reach:b}")
+        return [unit for unit, digit in zip(self._units, digits, strict=False) if digit == "1"]
 
 
 @dataclass(eq=False)
@@ -77,15 +97,18 @@ def _definitions(parent: ast.AST) -> Iterator[Definition | ast.ClassDef]:
                 yield from _definitions(statement)
 
 
-def _unit(node: Definition | ast.Module, owner: ast.ClassDef | None, text: str) -> Unit:
+def _unit(
+    node: Definition | ast.Module, owner: ast.ClassDef | None, text: str, handlers: Handlers
+) -> Unit:
     text = _PROSE.sub("", text)
     handles = triggers(text.encode(errors="replace")) and (
         _TRAINS.search(text) or _loops_with_grad(text)
     )
     if not isinstance(node, ast.Module):
         text = text[text.find("(", text.find("def ")) :]
-    unit = Unit(node, owner, text, frozenset(_WORD.findall(text)), bool(handles))
-    unit.reach = {unit} if handles else set()
+    unit = Unit(node, owner, text, frozenset(_WORD.findall(text)))
+    if handles:
+        handlers.add(unit)
     return unit
 
 
@@ -106,7 +129,7 @@ def _loops_with_grad(text: str) -> bool:
     return False
 
 
-def _outline(file: SourceFile) -> Outline:
+def _outline(file: SourceFile, handlers: Handlers) -> Outline:
     starts, code = [*file.document.line_starts, len(file.document.code)], file.document.code
     units, classes, rest, done = [], [], [], 0
 
@@ -119,35 +142,44 @@ def _outline(file: SourceFile) -> Outline:
         classes += [owner] if owner else []
         for function in _definitions(node) if owner else (node,):
             if isinstance(function, Definition):
-                units.append(_unit(function, owner, code[slice(*span(function))]))
+                units.append(_unit(function, owner, code[slice(*span(function))], handlers))
         rest.append(code[done : span(node)[0]])
         done = span(node)[1]
     text = _IMPORT.sub("", "".join([*rest, code[done:]]))
-    return Outline(file, _unit(file.tree, None, text), units, classes)
+    return Outline(file, _unit(file.tree, None, text, handlers), units, classes)
 
 
-def _spread(outline: Outline) -> None:
-    """A definition reaches what it names, and a class what its methods and its bases reach."""
-    names, size = outline.names, -1
-    while size != (size := sum(map(len, names.values()))):
+def _spread(outline: Outline, fresh: Names, handlers: Handlers) -> Names:
+    """A definition reaches what it names, and a class what its methods and its bases reach.
+
+    `fresh` has the names whose reach has grown. The result has those, and all that grew by them.
+    """
+    names, grown = outline.names, dict(fresh)
+    while fresh:
+        found: Names = {}
         for unit in (*outline.units, outline.top):
-            named = unit.words & names.keys()
-            unit.reach.update(*(names[name] for name in named))
-            if not unit.handles and _hands_over(unit, named):
-                unit.handles = True
-                unit.reach.add(unit)
-            # PyTorch calls the `backward` of an autograd function; its users do not.
-            own = [unit.owner.name] if unit.owner and unit.name != "backward" else []
-            for name in {unit.name, *own} - _TOO_COMMON - {""} if unit.reach else ():
-                names.setdefault(name, set()).update(unit.reach)
+            named, before = unit.words.intersection(fresh), unit.reach
+            for name in named:
+                unit.reach |= fresh[name]
+            if named and not unit.bit and _hands_over(unit, named):
+                handlers.add(unit)
+            if unit.reach != before:
+                _merged(found, _known_as(unit))
         for cls in outline.classes:
-            for base in base_names(cls) & names.keys():
-                names.setdefault(cls.name, set()).update(names[base])
-        if size == 0 and not names:
-            return
+            for base in base_names(cls).intersection(fresh):
+                _merged(found, {cls.name: fresh[base]})
+        fresh = _merged(names, found)
+        grown.update(fresh)
+    return grown
 
 
-def _hands_over(unit: Unit, named: set[str] | frozenset[str]) -> bool:
+def _known_as(unit: Unit) -> Names:
+    # PyTorch calls the `backward` of an autograd function; its users do not.
+    own = [unit.owner.name] if unit.owner and unit.name != "backward" else []
+    return dict.fromkeys({unit.name, *own} - _TOO_COMMON - {""}, unit.reach)
+
+
+def _hands_over(unit: Unit, named: frozenset[str]) -> bool:
     """Whether a loop or a method gives arguments to a function that trains, or takes its result."""
     functions = [name for name in named if not name[0].isupper() and f"{name}(" in unit.text]
     if not functions or not (unit.owner or _LOOP.search(unit.text)):
@@ -162,33 +194,35 @@ def base_names(cls: ast.ClassDef) -> set[str]:
 
 def outlines(
     project: Project, texts: Mapping[Path, bytes], importers: Mapping[Path, list[Path]]
-) -> list[Outline]:
+) -> tuple[list[Outline], Handlers]:
     """The files that train, and those that import and name what does, in the order of `texts`."""
     found: dict[Path, Outline] = {}
     words: dict[Path, frozenset[str]] = {}
+    handlers = Handlers()
     todo: dict[Path, Names] = {path: {} for path, data in texts.items() if triggers(data)}
     while todo:
         path = next(iter(todo))
-        names, fresh = todo.pop(path), path not in found
-        if fresh and (file := project.file(path)):
-            found[path] = _outline(file)
+        names = todo.pop(path)
+        if path not in found and (file := project.file(path)):
+            found[path] = _outline(file, handlers)
+            for unit in found[path].units:
+                _merged(names, _known_as(unit))
         outline = found.get(path)
-        if outline is None or not (_merged(outline.names, names) or fresh):
-            continue
-        _spread(outline)
-        for importer in importers.get(path, ()) if outline.names else ():
+        grown = _spread(outline, _merged(outline.names, names), handlers) if outline else {}
+        for importer in importers.get(path, ()) if grown else ():
             if importer not in words:
                 words[importer] = frozenset(_WORD.findall(texts[importer].decode(errors="replace")))
             passes_on = importer.name == "__init__.py"
-            named = {name: outline.names[name] for name in words[importer] & outline.names.keys()}
-            if named or (passes_on and b"*" in texts[importer]):
-                _merged(todo.setdefault(importer, {}), outline.names if passes_on else named)
-    return [found[path] for path in texts if path in found]
+            named = {name: grown[name] for name in words[importer].intersection(grown)}
+            if named or (passes_on and (b"*" in texts[importer] or importer in found)):
+                _merged(todo.setdefault(importer, {}), grown if passes_on else named)
+    return [found[path] for path in texts if path in found], handlers
 
 
-def _merged(names: Names, more: Names) -> bool:
-    """Add to the names, and say whether anything was new."""
-    new = [name for name, reach in more.items() if not reach <= names.get(name, set())]
-    for name in new:
-        names.setdefault(name, set()).update(more[name])
-    return bool(new)
+def _merged(names: Names, more: Names) -> Names:
+    """Add to the names, and give those whose reach has grown."""
+    grown = {}
+    for name, reach in more.items():
+        if reach & ~names.get(name, 0):
+            grown[name] = names[name] = names.get(name, 0) | reach
+    return grown
