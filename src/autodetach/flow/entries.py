@@ -11,13 +11,13 @@ from autodetach.flow.derive.observing import observe
 from autodetach.flow.derive.timeline import Observed
 from autodetach.flow.interpret.interpreter import Interpreter
 from autodetach.flow.library import lightning
-from autodetach.flow.model.events import Trace
+from autodetach.flow.model.events import Pass, Trace
 from autodetach.flow.model.graph import ALWAYS, Node, Point
 from autodetach.flow.model.machine import OutOfBudget, Probe
 from autodetach.flow.model.values import Bound, Call, Class, Const, Frame, Function, Instance, Value
 from autodetach.source.program import Project, SourceFile
 
-STEPS = 30_000  # statements for each way in, and some more for each line of its file
+STEPS = 30_000  # statements for each way in, and some more for each of its own lines
 STEPS_FOR_A_LINE = 40
 STEPS_AFTER = 500  # for each statement at the top level once that has run out
 
@@ -48,6 +48,7 @@ class Run:
     imported: set[ast.AST] = field(default_factory=set)
     callers: dict[ast.AST, set[ast.AST | None]] = field(default_factory=dict)
     closed: set[ast.AST] = field(default_factory=set)
+    backpropagates: bool = False
 
     def apart_from(self, scopes: Collection[ast.AST]) -> set[ast.AST]:
         """The functions that are programs of their own, and never lead into one of the scopes."""
@@ -65,15 +66,14 @@ class Session:
 
     def __init__(self, project: Project, file: SourceFile, probe: Probe | None) -> None:
         self.file = file
-        self.budget = STEPS + STEPS_FOR_A_LINE * len(file.document.line_starts)
-        self.m = Interpreter(project, file, self.budget, probe)
+        self.m = Interpreter(project, file, STEPS, probe)
         self.top = self.m.frame
         self._holds: list[Node] = []
         self.top.cells["__name__"] = Const("__main__")
 
     def run(self, entry: Entry) -> Run:
         m = self.m
-        m.budget = self.budget
+        m.budget = budget = STEPS + STEPS_FOR_A_LINE * self._lines(entry)
         m.added.clear()
         m.costs.clear()
         if entry.name:
@@ -90,7 +90,7 @@ class Session:
         }
         observed = observe(trace, edited=m.probe is not None)
         self._untie()
-        steps = self.budget - (0 if trace.gave_up else m.budget)
+        steps = budget - (0 if trace.gave_up else m.budget)
         return Run(
             entry,
             observed,
@@ -103,7 +103,14 @@ class Session:
             trace.imported,
             trace.callers,
             {node for node, closed in trace.closed.items() if closed},
+            any(type(event) is Pass for event in trace.events),
         )
+
+    def _lines(self, entry: Entry) -> int:
+        value = self.top.cells.get(entry.name)
+        if type(value) is Function or type(value) is Class:
+            return (value.node.end_lineno or 0) - value.node.lineno
+        return len(self.file.document.line_starts)
 
     def _untie(self) -> None:
         """Drop the variables of finished calls. They lie on cycles, which are slow to collect."""

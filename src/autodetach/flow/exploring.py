@@ -2,6 +2,9 @@
 
 A large project has many scripts and tests that only start the same training code. Once
 `FREE_STEPS` are spent, those are put off, and run only if a rewrite is to be made in that code.
+
+In a large library, nearly every function seems to lead to a backward, and few do. Once
+`IDLE_STEPS` have gone into runs without one, only code that itself trains or evaluates counts.
 """
 
 from __future__ import annotations
@@ -20,6 +23,7 @@ from autodetach.source.document import SourceError
 from autodetach.source.program import Definition, Project, Site
 
 FREE_STEPS = 5_000
+IDLE_STEPS = 150_000
 TRIES = 2  # how many ways in may name a piece of training code without reaching it
 
 
@@ -34,7 +38,7 @@ class Explorer:
         self._seen: set[ast.AST | Path] = set()  # the functions, top levels and files that ran
         self._used: set[ast.AST | Path] = set()  # the same, from top levels alone
         self._named: Counter[ast.AST | Path] = Counter()
-        self._steps = 0
+        self._steps = self._idle_steps = 0
         self._sessions: dict[Outline, Session | None] = {}
         self._later: list[tuple[Outline, Definition | ast.ClassDef | None, Reach]] = []
         self._suspects = _imported_suspects(texts, importers)
@@ -61,18 +65,18 @@ class Explorer:
         for outline, node, reach in sorted(waiting, key=lambda entry: entry[1].name in named):
             self._offer(outline, node, reach)
 
-    def confirm(self, sites: Collection[Site]) -> None:
-        """Run what was put off and may reach these statements."""
-        scopes = {
-            around
-            for site in sites
-            if isinstance(statement := site.statement.node, ast.stmt)
-            for around in site.file.ancestors(statement)
-        }
+    def confirm(self, sites: Collection[Site]) -> set[Site]:
+        """Run what was put off and may reach these statements. Give those that took too long."""
+        reaches = {site: self._handlers.around(site) for site in sites}
+        wanted, missed = reduce(or_, reaches.values(), 0), 0
+        self._idle_steps = 0
         for outline, node, reach in self._later:
-            if any(unit.node in scopes for unit in self._handlers.within(reach)):
+            if self._idle_steps > IDLE_STEPS:
+                missed |= reach
+            elif reach & wanted:
                 self._enter(outline, node)
         self._later = []
+        return {site for site, own in reaches.items() if own & missed}
 
     def close(self) -> None:
         """Untie cycles, so that the trees and graphs are freed without a collection."""
@@ -82,7 +86,8 @@ class Explorer:
     def _offer(
         self, outline: Outline, node: Definition | ast.ClassDef | None, reach: Reach
     ) -> None:
-        units = self._handlers.within(reach)
+        counted = self._handlers.direct if self._idle_steps > IDLE_STEPS else reach
+        units = self._handlers.within(reach & counted)
         shown: list[ast.AST | Path] = [unit.node for unit in units]
         shown += self._suspects.get(outline.file.path, ()) if reach else ()
         own = [unit.node for unit in units if (node or outline.top.node) in (unit.node, unit.owner)]
@@ -144,6 +149,7 @@ class Explorer:
         self._seen |= run.called | run.files
         self.made |= run.made
         self._steps += run.steps
+        self._idle_steps += 0 if run.backpropagates else run.steps
         return True
 
 

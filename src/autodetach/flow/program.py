@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from autodetach.flow.derive.merging import merge
+from autodetach.flow.derive.timeline import Observed
 from autodetach.flow.entries import Entry, Run, Session
 from autodetach.flow.exploring import Explorer
 from autodetach.flow.facts import Facts, LoadedData
@@ -42,7 +43,7 @@ class Program:
         explorer.explore([o for o in outlined if o.file.path in entered], handlers)
         found = merge([run.observed for run in self.runs], lambda _: True)
         sites = [fact.site for fact in found.retained] + [fact.site for fact in found.clips]
-        explorer.confirm(sites + [fact.site for fact in found.totals])
+        self._unconfirmed = explorer.confirm(sites + [fact.site for fact in found.totals])
         explorer.close()
 
     @property
@@ -51,6 +52,9 @@ class Program:
             f"{run.entry.path}: gave up on {run.entry}, which takes too many steps to follow"
             for run in self.runs
             if run.gave_up
+        ] + [
+            f"{site.file.path}: gave up on line {site.node.lineno}, which too much code may lead to"
+            for site in self._unconfirmed
         ]
 
     def facts(self) -> Facts:
@@ -84,7 +88,9 @@ class Program:
         return [run for run in self.runs if not (run.called | run.imported).isdisjoint(scopes)]
 
     def _merged(self, runs: list[Run]) -> Facts:
-        facts = merge([run.observed for run in runs], self._has_graph)
+        unsure = self._unconfirmed
+        left_alone = Observed(needed_flags=unsure, needed_graphs=unsure, working_clips=unsure)
+        facts = merge([*(run.observed for run in runs), left_alone], self._has_graph)
         unseen = set().union(*(run.observed.unseen_models for run in runs))
         for number, fact in enumerate(facts.retained):
             if fact.foreign and not fact.doubt:

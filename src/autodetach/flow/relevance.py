@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from autodetach.source.program import Definition, Project, SourceFile, blocks
+from autodetach.source.program import Definition, Project, Site, SourceFile, blocks
 
 _TRAINS = re.compile(
     r"\.(?:manual_)?backward\b|(?<![\w.])(?<!def )backward\(|clip_grad|autograd\.grad\b"
@@ -68,11 +68,19 @@ class Handlers:
 
     def __init__(self) -> None:
         self._units: list[Unit] = []
+        self._bits: dict[ast.AST, Reach] = {}
+        self.direct: Reach = 0  # those that train or evaluate themselves
 
     def add(self, unit: Unit) -> None:
-        unit.bit = 1 << len(self._units)
+        unit.bit = self._bits[unit.node] = 1 << len(self._units)
         unit.reach |= unit.bit
         self._units.append(unit)
+
+    def around(self, site: Site) -> Reach:
+        """The function that holds the site, if it is one of them."""
+        statement = site.statement.node
+        scopes = site.file.ancestors(statement) if isinstance(statement, ast.stmt) else ()
+        return sum(self._bits.get(scope, 0) for scope in scopes)
 
     def within(self, reach: Reach) -> list[Unit]:
         digits = reversed(f"{reach:b}")
@@ -109,6 +117,7 @@ def _unit(
     unit = Unit(node, owner, text, frozenset(_WORD.findall(text)))
     if handles:
         handlers.add(unit)
+        handlers.direct |= unit.bit
     return unit
 
 
