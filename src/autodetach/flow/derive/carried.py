@@ -12,7 +12,7 @@ from autodetach.flow.derive import holders
 from autodetach.flow.derive.resets import resettable, unreset_layers
 from autodetach.flow.derive.resummed import resummed
 from autodetach.flow.derive.reuse import Reuse, below, crossing_holds, first_below
-from autodetach.flow.derive.timeline import Observed, Timeline, stack_of
+from autodetach.flow.derive.timeline import LOOK_AHEAD, Observed, Timeline, stack_of
 from autodetach.flow.facts import CarriedState, Cut
 from autodetach.flow.model.events import Pass
 from autodetach.flow.model.graph import MOVES, SOME, Guard, Lap, Node, sources, upstream
@@ -103,9 +103,10 @@ def _is_live(timeline: Timeline, hold: Node) -> bool:
     for twin in timeline.twins[hold.cell, hold.expr]:
         made = _last_saved(twin)
         index = bisect_right(timeline.passes, made, key=lambda event: event.time)
-        if index == len(timeline.passes):
+        following = timeline.passes[index : index + LOOK_AHEAD]
+        event = next((e for e in following if timeline.ends_span(e, twin)), None)
+        if event is None:
             continue
-        event = timeline.passes[index]
         ways = event.reached.get(twin, ())
         sampled = holders.is_appended(hold) and all(SOME in way for way in ways)
         if ways and not sampled and timeline.fed(event, timeline.weights_above(twin)):
@@ -154,8 +155,9 @@ def _cuts(timeline: Timeline, reuse: Reuse, holds: list[Node], lap: Lap | None) 
             if node.site.words == holders.holder_name(hold):
                 anchors.append((point, point.site(written), "instead"))
     found = [holders.rebinding(timeline, event, holds, anchor) for anchor in anchors]
-    if not live:
-        found.append(holders.at_write(timeline, holds))
+    at_write = None if live else holders.at_write(timeline, holds)
+    returned = any(holders.is_returned(hold) for hold in holds)  # a cut there hits every caller
+    found.append(None if returned else at_write)
     anchors = list(holders.after_update(timeline, event, lap))
     if reuse.earlier and stack_of(reuse.earlier.point) != stack_of(event.point):
         anchors = [*holders.after_update(timeline, reuse.earlier, None), *anchors]
@@ -163,7 +165,9 @@ def _cuts(timeline: Timeline, reuse: Reuse, holds: list[Node], lap: Lap | None) 
         anchors.append((hold.point, hold.point.site(), "after"))
     anchors += holders.before_use(event, holds, lap) if lap else []
     found += [holders.rebinding(timeline, event, holds, anchor) for anchor in anchors]
-    for cut in filter(None, found):
+    if returned and reuse.earlier:
+        found += holders.inside_update(timeline, reuse.earlier, holds)
+    for cut in filter(None, [*found, at_write]):
         yield cut
         yield holders.of_any_shape(cut)
 

@@ -6,7 +6,7 @@ import ast
 
 from autodetach.flow.derive.timeline import Observed, Timeline, stack_of
 from autodetach.flow.facts import Harm
-from autodetach.flow.model.events import Pass, Step
+from autodetach.flow.model.events import Pass
 from autodetach.flow.model.graph import (
     DOUBT,
     NO_LEAVES,
@@ -33,10 +33,13 @@ def harms(timeline: Timeline, out: Observed) -> None:
             lost += event.roots
         found += [Harm(node.site, "misuse") for node in upstream(*lost) if node.kind == "cut"]
         reached = NO_LEAVES.union(*(e.leaves for e in timeline.alike[stack_of(event.point)]))
+        asked = [timeline.weights_above(node) for node in event.inputs or ()]
         for cut, ways in event.reached.items():
             if cut.kind != "cut" or all(DOUBT in way for way in ways):
                 continue
             fed = timeline.fed(event, timeline.weights_above(cut.severed)) - data
+            if asked and all(asked):
+                fed &= NO_LEAVES.union(*asked)
             if fed - trained:
                 found.append(Harm(cut.site, "starved"))
             elif fed - reached:
@@ -67,7 +70,7 @@ def _live(timeline: Timeline, event: Pass, cut: Node, way: Guard) -> bool:
         if not node.saves:
             todo += [(parent, guard) for parent in node.parents]
         elif not any(
-            isinstance(update, Pass | Step) and update.path <= guard
+            timeline.ends_span(update, node) and update.path <= guard
             for update in timeline.between(node.time, event.time)
         ):
             return True

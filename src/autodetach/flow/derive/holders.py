@@ -11,7 +11,7 @@ from autodetach.flow.derive.reuse import below
 from autodetach.flow.derive.timeline import Timeline
 from autodetach.flow.facts import Cut, Operand, Rebinding, Shape
 from autodetach.flow.model.events import Access, Pass, Step
-from autodetach.flow.model.graph import Lap, Node, Point
+from autodetach.flow.model.graph import MOVES, Lap, Node, Point, sources
 from autodetach.flow.model.passes import name_objects
 from autodetach.flow.model.values import ITEMS, Dict, Frame, Instance, List
 from autodetach.source.program import Site
@@ -40,14 +40,33 @@ def shape_at(timeline: Timeline, hold: Node) -> Shape:
     return timeline.trace.shapes.get(hold.expr, UNKNOWN) if hold.expr else UNKNOWN
 
 
+def _stored(hold: Node) -> Node:
+    node = hold.parents[0]
+    while node.kind == "gate":
+        node = node.parents[0]
+    return node
+
+
+def is_returned(hold: Node) -> bool:
+    """Whether what is stored was last read by a function that the statement called."""
+    read = _stored(hold)
+    return read.kind == "read" and hold.point in read.point.stack()[1:]
+
+
+def inside_update(timeline: Timeline, earlier: Pass, holds: list[Node]) -> Iterator[Cut | None]:
+    """Cut the variables of the helper that made the earlier update, and then gave them back."""
+    inner = [found for hold in holds for found in sources(hold.parents[0], MOVES - {"hold"})]
+    for anchor in after_update(timeline, earlier, None):
+        if all(hold.kind == "hold" and hold.cell[0] is anchor[0].frame for hold in inner):
+            yield rebinding(timeline, None, inner, anchor)
+
+
 def at_write(timeline: Timeline, holds: list[Node]) -> Cut | None:
     """Cut what is being stored: the variables that go into it, or else the whole value."""
     found: dict[Operand, None] = {}
     for hold in holds:
         source = timeline.trace.values.get(hold.expr) if hold.expr else None
-        read = hold.parents[0]
-        while read.kind == "gate":
-            read = read.parents[0]
+        read = _stored(hold)
         direct = read.kind in ("read", "pass") and read.expr is not None
         if direct and read.expr is not source and (source is None or read.op == "tensor"):
             found[Operand(read.site, TENSOR if read.op == "tensor" else UNKNOWN)] = None

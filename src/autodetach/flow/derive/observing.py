@@ -48,7 +48,8 @@ def _feeds_itself(reuse: Reuse) -> bool:
     if node.kind != "unseen" or node.op != "call":
         return False
     sure = any(DOUBT not in way for way in event.reached[node])
-    return sure and any(n.expr is node.expr and n is not node for n in below(event, [node]))
+    calls = (n for n in below(event, [node]) if n.kind == "unseen" and n is not node)
+    return sure and any(call.expr is node.expr for call in calls)
 
 
 def _may_be_apart(reuse: Reuse) -> bool:

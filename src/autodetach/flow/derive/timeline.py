@@ -78,8 +78,10 @@ class Timeline:
                 evident |= origins - {0}
         for node in self.trace.nodes:
             if node.kind == "unseen":
-                node.real = node.callee in evident and bool(node.leaves or node.parents)
-                if node.op == "call" and any(parent.real for parent in node.parents):
+                given = any(parent.real for parent in node.parents)
+                learns = node.parents if node.op == "function" else node.leaves  # none if frozen
+                node.real = node.callee in evident and bool(learns or given)
+                if node.op == "call" and given:
                     node.real = node.real or node in self.reached
             elif node.leaves:
                 node.real = node.kind != "load"
@@ -113,6 +115,11 @@ class Timeline:
     def reached(self) -> set[Node]:
         """What any pass reaches."""
         return set().union(*(event.reached for event in self.passes))
+
+    @cached_property
+    def used_up(self) -> set[Node]:
+        """What a pass has freed, or made a part of an update."""
+        return set().union(*(event.reached for event in self.passes if not event.only_derives))
 
     @cached_property
     def started_at(self) -> dict[Node, list[Pass]]:
@@ -169,6 +176,14 @@ class Timeline:
         if node not in self._leaves:
             self._leaves[node] = self.weights(NO_LEAVES.union(*(n.leaves for n in upstream(node))))
         return self._leaves[node]
+
+    def ends_span(self, event: Event, node: Node) -> bool:
+        """Whether the event is a part of an update of the weights behind the node."""
+        behind = self.weights_above(node) or None
+        if type(event) is not Pass:
+            return type(event) is Step and event.touches(behind)
+        apart = behind and event.leaves and behind.isdisjoint(event.leaves)
+        return not (event.only_derives or apart)
 
     def fed(self, event: Pass, leaves: Leaves) -> Leaves:
         """Those of the leaves whose gradient from this backward would be used."""

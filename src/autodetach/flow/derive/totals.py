@@ -32,11 +32,18 @@ def growing_totals(timeline: Timeline, out: Observed) -> None:
     for event in timeline.trace.accumulations:
         added = _placed(timeline, event)
         groups[added.point.site()].append(added)
-        if timeline.trace.gave_up or any(hold in timeline.reached for hold in event.holds):
+        used = any(hold in timeline.reached for hold in event.holds)
+        if used or timeline.trace.gave_up or _adds_gradient(event):
             out.needed_graphs.update(point.site() for point in _callers(event, added))
     for site, group in groups.items():
         if site not in out.needed_graphs:
             _judge(timeline, site, group, out)
+
+
+def _adds_gradient(event: Accumulation) -> bool:
+    """Whether it is an update by a gradient that was made with `create_graph`, to learn through."""
+    nodes = (node for term in event.terms for node in term.nodes)
+    return any(source.op == "grad" for node in nodes for source in sources(node))
 
 
 def _placed(timeline: Timeline, event: Accumulation) -> _Added:
@@ -138,7 +145,8 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
         graph = list(_lap_graph(event, (lap or loops[-1]).start if loops else 0))
         spent = any(node.saves and node in timeline.reached for node in graph)
         leaves = any(hold in timeline.escaped for hold in event.holds)
-        if not spent and (leaves or _may_be_dispatched(timeline, added)):
+        usable = not spent or _is_kept(timeline, graph)
+        if usable and (leaves or _may_be_dispatched(timeline, added)):
             if not _evaluates(timeline, added):
                 out.needed_graphs.add(site)
                 return
@@ -202,9 +210,15 @@ def _name(added: _Added) -> str:
     return added.event.point.site(added.event.target).words
 
 
+def _is_kept(timeline: Timeline, graph: list[Node]) -> bool:
+    """Whether the passes through the terms' graph only took derivatives, and left it usable."""
+    return timeline.used_up.isdisjoint(node for node in graph if node.saves)
+
+
 def _spans_an_update(timeline: Timeline, event: Accumulation) -> bool:
     """Whether the total outlives a backward, and is not just a part of one step."""
-    return any(type(other) is Pass for other in timeline.between(event.earlier, event.time))
+    between = timeline.between(event.earlier, event.time)
+    return any(type(other) is Pass and not other.only_derives for other in between)
 
 
 def _evaluates(timeline: Timeline, added: _Added) -> bool:

@@ -38,7 +38,14 @@ def _only_repeats(m: Machine, lap: Lap, before: LapMarks) -> bool:
     updates = [e for e in m.trace.events[before.events :] if type(e) in (Pass, Step, Clip)]
     if not updates or not all(_was_repeated(event, len(m.laps)) for event in updates):
         return False
+    if any(type(event) is Pass and _reaches_before(event, lap) for event in updates):
+        return False
     return len(m.trace.accumulations) == before.added and not _hands_on(m, lap, before)
+
+
+def _reaches_before(event: Pass, lap: Lap) -> bool:
+    """Whether the pass goes through something that was computed once, for all epochs."""
+    return any(n.saves and n.kind != "unseen" and n.time < lap.start for n in event.reached)
 
 
 def _was_repeated(event: Event, depth: int) -> bool:

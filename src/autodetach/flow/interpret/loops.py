@@ -241,6 +241,7 @@ def _generate(
             found.append(Tup((m.evaluate(node.key), guarded(m, m.evaluate(node.value), guard))))
         else:
             value = m.evaluate(node.elt)
+            m.activity += any(graph.kind == "op" for graph in m.nodes(value))  # two may share one
             found.append(value if type(value) is Plain else guarded(m, value, guard))
         m.path = path
         return True

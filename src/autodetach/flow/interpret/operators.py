@@ -76,6 +76,10 @@ def _always_tensor(m: Machine, value: Value) -> bool:
 
 
 def _plain(m: Machine, op: ast.operator, left: Value, right: Value) -> Plain:
+    if type(left) is Plain and left.place and type(shift := constant(right)) is int:
+        if type(op) in (ast.Add, ast.Sub):
+            count, offset = left.place
+            return m.counter(count, offset + (shift if type(op) is ast.Add else -shift))
     result = Plain(m.symbol(type(op), identity(left), identity(right)), True)
     for side in options(left) + options(right):
         if type(side) is Plain:

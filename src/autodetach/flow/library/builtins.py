@@ -53,24 +53,28 @@ def _handles(*names: str) -> Callable[[Handler], Handler]:
     return register
 
 
-def _counter(m: Machine, start: Value | None, number: int) -> Plain:
-    first = 0 if start is None else constant(start)
-    return Plain(m.tick(), True, (first if type(first) is int else None, number), counts=True)
+def _counter(m: Machine, count: int, start: Value | None, number: int) -> Plain:
+    count = m.symbol(count, m.laps[-1].loop.start) if m.laps else count  # a range can be used again
+    first, counter = 0 if start is None else constant(start), m.counter(count, number)
+    counter.index = first if type(first) is int else None, number
+    return counter
 
 
 @_handles("range", "xrange", "tqdm.trange", "tqdm.auto.trange", "itertools.count")
 def _range(m: Machine, call: Call) -> Value:
     start = call.args[0] if len(call.args) > 1 else None
-    return Stream(lambda number: _counter(m, start, number))
+    count = m.tick() if len(call.args) < 3 else 0  # with a stride, laps are not one apart
+    return Stream(lambda number: _counter(m, count or m.tick(), start, number))
 
 
 @_handles("enumerate")
 def _enumerate(m: Machine, call: Call) -> Value:
-    inner, start = m.stream(call.first), call.get(1, "start")
+    inner, start, count = m.stream(call.first), call.get(1, "start"), m.tick()
 
     def item(number: int) -> Value:
         exact = inner.exact and start is None
-        return Tup((Const(number) if exact else _counter(m, start, number), inner.item(number)))
+        index = Const(number) if exact else _counter(m, count, start, number)
+        return Tup((index, inner.item(number)))
 
     return Stream(item, inner.least, inner.exact, inner.sure, call.first)
 

@@ -139,7 +139,7 @@ def recall(m: Machine, given: Arguments, call: Call) -> Value | None:
     if not (heap.still_holds(m, first.reads) and heap.may_write(m, first.writes)):
         return None
     if first.groups is None:
-        first.groups = summarise(first.nodes, first.outputs + first.escaped)
+        first.groups = summarise(first.nodes, first.outputs + first.escaped, m.trace.known.counters)
     if first.groups is None:
         del m.memory[given.key]
         return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from autodetach.flow.model.graph import UNSURE
+from autodetach.flow.model.graph import UNSURE, Guard
 from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.values import (
     Choice,
@@ -27,6 +27,15 @@ class Unfit(Exception):
     """The result is more than data."""
 
 
+def renewed(m: Machine, guard: Guard) -> Guard:
+    """What is left of a guard in another call: its doubts, and that a counter decides."""
+    counters = m.trace.known.counters
+    if counters.isdisjoint(map(abs, guard)):
+        return guard & UNSURE
+    counters.add(literal := m.tick())
+    return guard & UNSURE | {literal}
+
+
 def copied(
     m: Machine, value: Value, since: int, change: Callable[[Ref | Obj], Value], depth: int = 5
 ) -> Value:
@@ -34,14 +43,18 @@ def copied(
     if type(value) is Ref or (isinstance(value, Obj) and value.born < since):
         return change(value)
     if type(value) is Plain:
-        return value if value.symbol < since else replace(value, symbol=m.tick(), index=None)
+        if value.symbol < since:
+            return value
+        return replace(value, symbol=m.tick(), index=None, place=None)
     if not depth or type(value) in (Function, Native, Stream):
         raise Unfit
     if type(value) is Tup:
         items = tuple([copied(m, item, since, change, depth - 1) for item in value.items])
         return Tup(items, value.exact, value.fields)
     if type(value) is Choice:
-        return Choice([(g & UNSURE, copied(m, v, since, change, depth)) for g, v in value.options])
+        return Choice(
+            [(renewed(m, g), copied(m, v, since, change, depth)) for g, v in value.options]
+        )
     if not isinstance(value, Obj):
         return value
     copy: Obj

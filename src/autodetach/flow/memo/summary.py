@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from autodetach.flow.model.graph import DOUBT, MOVES, NO_LEAVES, UNSURE, Leaves, Node
+from autodetach.flow.memo.results import renewed
+from autodetach.flow.model.graph import DOUBT, MOVES, NO_LEAVES, Leaves, Node
 from autodetach.flow.model.machine import Machine
 from autodetach.source.program import Located
 
@@ -24,7 +25,9 @@ class Group:
     scales: bool = False
 
 
-def summarise(made: list[Node], outputs: list[Node]) -> dict[Node, Group] | None:
+def summarise(
+    made: list[Node], outputs: list[Node], counters: set[int]
+) -> dict[Node, Group] | None:
     """The group of each node that leads to an output; None where a rewrite cuts the graph."""
     masks = {node: 1 << number for number, node in enumerate(dict.fromkeys(outputs))}
     count = len(masks)
@@ -36,7 +39,8 @@ def summarise(made: list[Node], outputs: list[Node]) -> dict[Node, Group] | None
             continue
         if node.kind == "cut":
             return None
-        if node.kind in _KEPT_APART or DOUBT in node.guard:
+        counted = node.guard and not counters.isdisjoint(map(abs, node.guard))
+        if node.kind in _KEPT_APART or DOUBT in node.guard or counted:
             groups[node] = Group(only=node)
             mask, count = 1 << count, count + 1
         else:
@@ -77,7 +81,7 @@ class Copy:
         if old:
             node = m.node(old.kind, parents, old.expr, old.saves, old.leaves)
             node.op, node.callee, node.foreign = old.op, old.callee, old.foreign
-            node.point, node.solid, node.guard = old.point, old.solid, old.guard & UNSURE
+            node.point, node.solid, node.guard = old.point, old.solid, renewed(m, old.guard)
         elif group.computes:
             node = m.node(
                 "layer" if group.leaves else "op", parents, self.expr, group.saves, group.leaves

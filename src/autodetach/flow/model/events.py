@@ -51,6 +51,11 @@ class Pass(Event):
     children: dict[Node, list[Node]] = field(default_factory=dict)
     access: dict[Frame, list[Access]] = field(default_factory=dict)  # only if state was carried
 
+    @property
+    def only_derives(self) -> bool:
+        """Whether it leaves both the graph and every `.grad` as they were."""
+        return self.retains and not self.fills_grad
+
 
 @dataclass(eq=False, slots=True)
 class GradEvent(Event):

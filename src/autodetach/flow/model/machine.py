@@ -190,6 +190,12 @@ class Machine(ABC):
     def number(self) -> Plain:
         return Plain(self.tick(), True)
 
+    def counter(self, count: int, offset: int) -> Plain:
+        """A loop's counter. `i + 1` in one lap is the same value as `i` in the next."""
+        symbol = self.symbol("count", (count, offset))
+        self.trace.known.origins[symbol] = symbol
+        return Plain(symbol, True, counts=True, place=(count, offset))
+
     def tensor(self, node: Node | None = None, scalar: bool = False) -> Ref:
         return Ref(node, self.tick(), True, scalar)
 

@@ -36,6 +36,7 @@ class Plain(Value):
     number: bool = False
     index: tuple[int | None, int] | None = None  # a loop's counter: its start, and its lap
     counts: bool = False  # a loop's counter, give or take a constant
+    place: tuple[int, int] | None = None  # which count it is from, and how far past its start
     scaled: bool = False  # computed from a GradScaler's scale
     measured: bool = False  # computed from a tensor's value, so that it may well be zero
 
