@@ -37,15 +37,16 @@ def _judge(timeline: Timeline, clip: Clip) -> MisplacedClip | None:
     sure = [e for e in since if source and e.path <= clip.path | source.path]
     spent = [e for e in sure if type(e) is Step and e.touches(clip.leaves)]
     zeroed = any(type(e) is Zero and _covers(timeline, e, clip) for e in sure)
-    if source and not spent:
-        return None if zeroed else _scaled(timeline, clip, source, after)
+    if source and not spent and not zeroed:
+        return _scaled(timeline, clip, source, after)
     following = next((e for e in after if type(e) is Pass and _fills(clip, e)), None)
     for event in after:
         if event is following or (type(event) is Zero and _covers(timeline, event, clip)):
             break
-        if isinstance(event, Step | GradRead) and event.touches(clip.leaves) and not zeroed:
-            return None
-    past = (source, spent[-1]) if source else None
+        if isinstance(event, Step | GradRead) and event.touches(clip.leaves):
+            if not (zeroed and spent):
+                return None
+    past = (source, spent[-1]) if source and spent else None
     steps = [e for e in timeline.after(following) if type(e) is Step] if following else []
     step = next((e for e in steps if e.touches(clip.leaves)), None)
     coming = (following, step) if following and step else None

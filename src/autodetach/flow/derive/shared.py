@@ -36,7 +36,7 @@ def _classified(timeline: Timeline, reuse: Reuse) -> SharedGraph | None:
     repeated = earlier is not None and stack_of(earlier.point) == stack_of(event.point)
     idle = [e for e in (event, earlier) if e and _is_idle(timeline, e, behind)]
     derived = _is_differentiated(timeline, node)
-    if idle and not derived:
+    if idle and not (derived and _uses_derivatives(idle[0])):
         other = None if repeated else (earlier if idle[0] is event else event)
         return _cuttable(timeline, reuse, idle[0], other, "untrained")
     stepped = any(
@@ -58,6 +58,10 @@ def _is_differentiated(timeline: Timeline, node: Node) -> bool:
     """Whether the node lies between an `autograd.grad` and its inputs, as a part of the result."""
     ways = (way for e in timeline.passes if not e.fills_grad for way in e.reached.get(node, ()))
     return any(DOUBT not in way for way in ways)
+
+
+def _uses_derivatives(event: Pass) -> bool:
+    return not event.fills_grad or any(node.op == "grad" for node in event.reached)
 
 
 def _name(node: Node) -> str:
