@@ -1,4 +1,4 @@
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from lsprotocol import types
 from pygls.workspace import PositionCodec
@@ -10,6 +10,9 @@ pieces = st.lists(st.sampled_from(["a", "é", "😀", "\f", "\u2028", "\n", "\r\
 encodings = st.sampled_from(["utf-8", "utf-16", "utf-32"])
 
 
+@settings(derandomize=True, deadline=None, max_examples=500)
+@example("", "a\r\na", "\r\na", "", "utf-8")
+@example("", "\r\na", "a\r\na", "", "utf-8")
 @given(pieces, pieces, pieces, pieces, encodings)
 def test_a_trimmed_edit_sent_back_as_a_change_makes_the_splice(head, old, new, tail, encoding):
     text = Text("file:///a.py", 1, head + old + tail, PositionCodec(encoding))

@@ -67,7 +67,7 @@ class Text:
         head = len(old[: _shared(old, new)].removesuffix("\r"))
         old, new = old[head:], new[head:]
         tail = _shared(old[::-1], new[::-1])
-        if tail and "\r\n" in (old[-tail - 1 :][:2], new[-tail - 1 :][:2]):
+        if tail and old[-tail] == "\n" and "\r" in (old[:-tail][-1:], new[:-tail][-1:]):
             tail -= 1
         span = types.Range(self.position(splice.start + head), self.position(splice.end - tail))
         return types.TextEdit(span, new[: len(new) - tail])
