@@ -288,7 +288,9 @@ def number_uses(
             own = statement in site.file.homes and site.file.scope(statement) is site.file.scope(
                 node.point.statement
             )
-            if own and ast.unparse(call.func.value) == ast.unparse(target):
+            name = ast.unparse(target)
+            converts = ast.unparse(site.statement.node) == f"{name} = {name}.item()"
+            if own and ast.unparse(call.func.value) == name and not converts:
                 item_calls.append(site)
                 continue
         if use not in ignore:

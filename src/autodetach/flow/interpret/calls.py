@@ -71,11 +71,23 @@ def call_value(m: Machine, callee: Value, call: Call) -> Value:
         return callee.run(call)
     if type(callee) is GradMode and type(function := call.first) is Function:
         return Function(function.node, function.frame, function.owner, grad=callee.enabled)
+    if type(callee) is GradMode and type(call.first) is Native:
+        return _in_mode(m, call.first, callee.enabled)
     if type(callee) is Ref or type(callee) is Plain:
         if callee.symbol in m.members:
             m.trace.known.modules.add(callee.symbol)
         return unseen_call(m, callee.symbol, call, "call")
     return unseen_call(m, m.tick(), call, "function")
+
+
+def _in_mode(m: Machine, function: Native, enabled: bool) -> Native:
+    def run(call: Call) -> Value:
+        grad, m.grad = m.grad, enabled
+        result = function.run(call)
+        m.grad = grad
+        return result
+
+    return Native(run)
 
 
 def _call_instance(m: Machine, callee: Instance, call: Call) -> Value:

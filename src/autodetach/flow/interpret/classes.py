@@ -17,10 +17,12 @@ from autodetach.flow.model.values import (
     GradMode,
     Instance,
     Library,
+    Native,
     Value,
     options,
 )
-from autodetach.source.program import Definition
+from autodetach.flow.relevance import GRAD_OFF
+from autodetach.source.program import Definition, Site
 
 UNSEEN_BASE = "Unseen"
 _BINDINGS = {"staticmethod": "static", "classmethod": "class", "property": "property"}
@@ -50,12 +52,28 @@ def _grad_mode(m: Machine, decorator: ast.expr) -> bool | None:
     """The mode that a decorator sets. Other decorators are taken to leave the function as it is."""
     called = decorator.func if type(decorator) is ast.Call else decorator
     value = m.evaluate(called) if type(called) in (ast.Name, ast.Attribute) else NONE
+    if type(value) is Function and GRAD_OFF.search(Site(value.frame.file, value.node).text):
+        return _mode_inside(m, m.evaluate(decorator))
     if type(value) is not Library or not value.name.endswith(("_grad", "_mode", "_enabled")):
         return None
     grad = m.grad
     mode = m.evaluate(decorator) if called is not decorator else m.call(value, Call(None, []))
     m.grad = grad
     return mode.enabled if type(mode) is GradMode else None
+
+
+def _mode_inside(m: Machine, decorator: Value) -> bool | None:
+    """False if one of the project's own decorators calls its function only with gradients off."""
+    modes: list[bool] = []
+
+    def decorated(_: Call) -> Value:
+        modes.append(m.grad)
+        return m.plain()
+
+    grad, m.grad = m.grad, True
+    m.call(m.call(decorator, Call(None, [Native(decorated)])), Call(None, [], open=True))
+    m.grad = grad
+    return False if modes and not any(modes) else None
 
 
 def define_class(m: Machine, node: ast.ClassDef) -> None:
