@@ -54,11 +54,8 @@ def _around(site: Site, shape: Shape, text: str) -> tuple[str, str, list[Splice]
 
 
 def detach_operand(operand: Operand) -> list[Splice]:
+    """Wrap a value that is not known to be one tensor."""
     site = operand.site
-    if operand.shape == _TENSOR:
-        from autodetach.edit.expressions import call_methods
-
-        return call_methods(site, ("detach",))
     bare = isinstance(site.node, ast.Tuple | ast.IfExp) and not site.text.startswith("(")
     before, after, added = _around(site, operand.shape, site.text)
     before, after = before + "(" * bare, ")" * bare + after

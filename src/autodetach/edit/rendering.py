@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from autodetach.edit.edits import (
     Move,
     Replace,
 )
-from autodetach.flow.facts import Operand, Rebinding
+from autodetach.flow.facts import Operand, Rebinding, Shape
 from autodetach.source.program import Site
 from autodetach.source.text import Splice, coalesced
 
@@ -41,6 +42,10 @@ def render(edits: Iterable[Edit]) -> Splices:
 
 def _rendered(edit: Edit) -> tuple[Site, list[Splice]]:
     match edit:
+        case Operand(site, shape) if shape == Shape("tensor"):
+            return _rendered(CallMethod(site, ("detach",)))
+        case CallMethod(site, methods) if type(site.node) is ast.Name:
+            return site, [Splice(site.end, site.end, "".join(f".{name}()" for name in methods))]
         case Operand():
             return edit.site, detaching.detach_operand(edit)
         case Rebinding():
