@@ -15,7 +15,7 @@ _TRAINS = re.compile(
     r"|(?:retain|create)_graph *=|def training_step"
 )
 _EVALUATES = re.compile(r"\.eval\(\)|\.train\((?:mode=)?False")
-GRAD_OFF = re.compile(r"no_grad|inference_mode")
+_GRAD_OFF = re.compile(r"no_grad|inference_mode")
 _TRIGGER_WORDS = b"backward _grad .grad _graph training_step .eval( .train(".split()
 _TRIGGER = re.compile(f"{_TRAINS.pattern}|{_EVALUATES.pattern}".encode())
 _PROSE = re.compile(r'"""[\s\S]*?"""' r"|'''[\s\S]*?'''" r"""|#(?<!\S#)[^\r\n]*""")
@@ -113,7 +113,8 @@ def _unit(
         _TRAINS.search(text) or _loops_with_grad(text)
     )
     if not isinstance(node, ast.Module):
-        text = text[text.find("(", text.find("def ")) :]
+        start = text.find("def ")
+        text = text[:start] + text[text.find("(", start) :]  # without its own name
     unit = Unit(node, owner, text, frozenset(_WORD.findall(text)))
     if handles:
         handlers.add(unit)
@@ -127,11 +128,11 @@ def _loops_with_grad(text: str) -> bool:
     for line in text.splitlines():
         bare = line.lstrip()
         indent = len(line) - len(bare)
-        if bare.startswith("@") and GRAD_OFF.search(bare) and text.count("def ") == 1:
+        if bare.startswith("@") and _GRAD_OFF.search(bare) and text.count("def ") == 1:
             return False
         if bare and indent <= off:
             off = -1
-        if off < 0 and bare.startswith("with ") and GRAD_OFF.search(bare):
+        if off < 0 and bare.startswith("with ") and _GRAD_OFF.search(bare):
             off = indent
         elif off < 0 and _LOOP.search(bare):
             return True

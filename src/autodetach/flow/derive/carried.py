@@ -39,8 +39,24 @@ def carried_state(
             groups[lap, boundary, cause.path].append(reuse)
     for (lap, boundary, given), group in groups.items():
         tainted = below(event, [reuse.node for reuse in group])
-        _describe(timeline, group, crossing_holds(event, tainted, boundary, given), lap, out)
+        holds = crossing_holds(event, tainted, boundary, given)
+        if holds and all(_is_lazy(timeline, hold, boundary) for hold in holds):
+            rest += group
+        else:
+            _describe(timeline, group, holds, lap, out)
     return rest
+
+
+def _is_lazy(timeline: Timeline, hold: Node, boundary: int) -> bool:
+    """Whether it is filled once, in the first step. A detach would freeze it for good."""
+    frame, statement = hold.point.frame, hold.point.statement
+    if type(statement) is not ast.Assign or statement not in frame.file.homes:
+        return False
+    if type(frame.file.homes[statement][0]) is not ast.If:
+        return False
+    copied = upstream(hold, since=_last_saved(hold))  # a first loss is a copy of a fresh one
+    own = [node for node in copied if node.kind == "hold" and node.point.frame is frame]
+    return all(timeline.last_writes[node.expr] < boundary for node in own)
 
 
 def _rewritten_since(timeline: Timeline, reuse: Reuse) -> int:

@@ -34,6 +34,7 @@ def harms(timeline: Timeline, out: Observed) -> None:
         found += [Harm(node.site, "misuse") for node in upstream(*lost) if node.kind == "cut"]
         reached = NO_LEAVES.union(*(e.leaves for e in timeline.alike[stack_of(event.point)]))
         asked = [timeline.weights_above(node) for node in event.inputs or ()]
+        feeding: list[Node] = []
         for cut, ways in event.reached.items():
             if cut.kind != "cut" or all(DOUBT in way for way in ways):
                 continue
@@ -47,6 +48,20 @@ def harms(timeline: Timeline, out: Observed) -> None:
             sampled = type(cut.point.statement) is ast.Expr and all(SOME in way for way in ways)
             if fed and not sampled and any(_live(timeline, event, cut, way) for way in ways):
                 found.append(Harm(cut.site, "live"))
+            feeding += [cut] if fed else []
+        found += [Harm(cut.site, "fresh") for cut in _also_fresh(event, feeding)]
+
+
+def _also_fresh(event: Pass, cuts: list[Node]) -> list[Node]:
+    """The cuts in a helper that made an old tensor, and now makes one for this very pass."""
+    laps = [lap for lap in event.point.laps if not lap.loop.counted]
+    start = laps[-1].start if laps else 0
+    old = {cut.expr: stack_of(cut.point) for cut in cuts if cut.time < start}
+    return [
+        cut
+        for cut in cuts
+        if cut.time > start and cut.expr in old and old[cut.expr] != stack_of(cut.point)
+    ]
 
 
 def _loaded_data(timeline: Timeline) -> Leaves:

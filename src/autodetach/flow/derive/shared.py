@@ -11,6 +11,7 @@ from autodetach.flow.facts import Cut, Operand, SharedGraph
 from autodetach.flow.library import tables
 from autodetach.flow.model.events import Pass
 from autodetach.flow.model.graph import DOUBT, MOVES, NO_LEAVES, Leaves, Node, sources, upstream
+from autodetach.flow.model.values import Instance
 
 _WEIGHTINGS = ("mul", "sub", "div")
 _LIKELIHOODS = ("log_prob", "log", "log_softmax")
@@ -26,6 +27,9 @@ def made_before_loop(reuse: Reuse) -> int:
     """When the loop began whose laps all share the node; 0 if there is none."""
     cause = reuse.earlier or reuse.step
     lap = reuse.event.point.lap_after(cause.time) if cause else None
+    if not lap and reuse.earlier and stack_of(reuse.earlier.point) == stack_of(reuse.event.point):
+        later = (lap for lap in reuse.event.point.laps if reuse.node.time < lap.loop.start)
+        lap = next(later, None)  # an optimizer calls its closure several times in one lap
     return lap.loop.start if lap and reuse.node.time < lap.loop.start else 0
 
 
@@ -49,7 +53,7 @@ def _classified(timeline: Timeline, reuse: Reuse) -> SharedGraph | None:
         return _cuttable(timeline, reuse, event, other, "weighting")
     boundary = once or (earlier or reuse.step or event).time
     holds = crossing_holds(event, below(event, [node]), boundary)
-    named = [hold for hold in _first_holds(event, node) if hold.expr] if not once else holds
+    named = [hold for hold in _holds_in_sight(event, node) if hold.expr] if not once else holds
     hold = named[0] if named else node
     return SharedGraph(hold.site, _name(hold), reuse.failure(), "learning")
 
@@ -93,6 +97,18 @@ def _first_holds(event: Pass, node: Node) -> list[Node]:
     return first_below(event, node, lambda child: child.kind == "hold")
 
 
+def _holds_in_sight(event: Pass, node: Node) -> list[Node]:
+    """The first holders, passing over the variables of calls that have returned."""
+    frames = {point.frame for point in event.point.stack()}
+
+    def in_sight(child: Node) -> bool:
+        if child.kind != "hold":
+            return False
+        return child.point.frame in frames or type(child.cell[0]) is Instance
+
+    return first_below(event, node, in_sight) or _first_holds(event, node)
+
+
 def _only_weights(
     timeline: Timeline, reuse: Reuse, other: Pass | None, once: int, behind: Leaves
 ) -> bool:
@@ -114,7 +130,7 @@ def _only_weights(
     meetings = [
         (node, partner)
         for node in tainted
-        if node.kind not in MOVES and node is not reuse.node
+        if node.kind not in MOVES and node is not reuse.node and node.time > once
         for partner in node.parents
         if partner not in tainted and partner.real and partner in event.reached
     ]
@@ -154,8 +170,8 @@ def _cuttable(
     if not differentiated:  # `autograd.grad` needs the very tensor that was used
         found.append(_cut_at_uses(reuse, event, other))
     cuts = tuple(dict.fromkeys(filter(None, found)))
-    hold = holds[0] if holds else node
     first = cuts[0][0] if cuts else None
+    hold = _given_to(timeline, event, first) or next(iter(_holds_in_sight(event, node)), node)
     site = first.site if isinstance(first, Operand) else hold.site
     named = isinstance(site.node, ast.Name | ast.Attribute) and isinstance(first, Operand)
     return SharedGraph(
@@ -167,6 +183,15 @@ def _cuttable(
         differentiated,
         reason == "untrained" and not timeline.is_foreign(event),
     )
+
+
+def _given_to(timeline: Timeline, event: Pass, cut: object) -> Node | None:
+    """The holder of the value that is to be cut."""
+    if not isinstance(cut, Operand):
+        return None
+    values = timeline.trace.values
+    holds = (node for node in event.reached if node.kind == "hold" and node.expr)
+    return next((h for h in holds if h.expr and values.get(h.expr) is cut.site.node), None)
 
 
 def _cuts_at_making(timeline: Timeline, reuse: Reuse, event: Pass) -> list[Cut | None]:

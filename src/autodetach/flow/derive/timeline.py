@@ -152,6 +152,11 @@ class Timeline:
                 found[node.cell].append(node)
         return found
 
+    @cached_property
+    def last_writes(self) -> dict[object, int]:
+        """When each target last took a graph."""
+        return {node.expr: node.time for node in self.trace.nodes if node.kind == "hold"}
+
     def later_holds(self, hold: Node) -> list[Node]:
         """The next holds of the same cell."""
         holds = self.holds[hold.cell]

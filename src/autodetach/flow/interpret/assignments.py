@@ -267,8 +267,8 @@ def run_delete(m: Machine, node: ast.Delete) -> None:
                 m.store.write(owner, target.id, NONE)
             elif type(target) is ast.Attribute and isinstance(owner, Obj):
                 m.store.write(owner, target.attr, None)
-            elif type(owner) is Dict and type(place.index) is Const:
-                m.store.write(owner, place.index.value, None)
+            elif type(owner) is Dict:
+                m.call_method(owner, "pop", Call(None, [place.index, NONE]))
             elif type(owner) is List and type(target) is ast.Subscript:
                 if ast.unparse(target.slice) == ":":
                     m.store.write(owner, ITEMS, Tup(()))

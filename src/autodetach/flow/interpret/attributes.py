@@ -9,7 +9,7 @@ from autodetach.flow.library.layers import layer_attribute
 from autodetach.flow.library.modules import weight
 from autodetach.flow.library.tensors import METHODS, set_tensor_attribute, tensor_attribute
 from autodetach.flow.library.training import OPTIMIZER
-from autodetach.flow.library.unseen import member
+from autodetach.flow.library.unseen import member, own_dict
 from autodetach.flow.model.graph import NO_SUMS
 from autodetach.flow.model.holding import TRACKED, held, read
 from autodetach.flow.model.joins import each, over
@@ -121,8 +121,8 @@ def _of_instance(m: Machine, owner: Instance, name: str, node: ast.expr | None) 
     if name == "__class__" and (owner.cls or owner.module):
         return owner.cls or Library(f"torch.nn.{owner.base.rpartition(':')[2]}")
     if name == "__dict__":
-        m.escape(owner)
-    elif owner.module:
+        return own_dict(m, owner)
+    if owner.module:
         if name in _MODULE_METHODS:
             return _method(m, owner, name)
         if value := layer_attribute(m, owner, name):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 
-from autodetach.flow.interpret import classes
+from autodetach.flow.interpret import classes, contexts
 from autodetach.flow.interpret.attributes import bind, inherited, own_attribute
 from autodetach.flow.library import containers, hooks, layers, lightning, training
 from autodetach.flow.library.builtins import sample
@@ -42,6 +43,7 @@ from autodetach.flow.model.values import (
     Tup,
     Value,
 )
+from autodetach.source.program import Site
 
 DEEPEST = 48
 LONGEST_RECURSIVE = 40  # lines; a shorter function is followed into its first call of itself
@@ -70,24 +72,12 @@ def call_value(m: Machine, callee: Value, call: Call) -> Value:
     if type(callee) is Native:
         return callee.run(call)
     if type(callee) is GradMode and type(function := call.first) is Function:
-        return Function(function.node, function.frame, function.owner, grad=callee.enabled)
-    if type(callee) is GradMode and type(call.first) is Native:
-        return _in_mode(m, call.first, callee.enabled)
+        return replace(function, grad=callee.enabled)
     if type(callee) is Ref or type(callee) is Plain:
         if callee.symbol in m.members:
             m.trace.known.modules.add(callee.symbol)
         return unseen_call(m, callee.symbol, call, "call")
     return unseen_call(m, m.tick(), call, "function")
-
-
-def _in_mode(m: Machine, function: Native, enabled: bool) -> Native:
-    def run(call: Call) -> Value:
-        grad, m.grad = m.grad, enabled
-        result = function.run(call)
-        m.grad = grad
-        return result
-
-    return Native(run)
 
 
 def _call_instance(m: Machine, callee: Instance, call: Call) -> Value:
@@ -164,13 +154,24 @@ def _data_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
 
 
 def _instance_method(m: Machine, receiver: Instance, name: str, call: Call) -> Value:
-    native = receiver.base == training.OPTIMIZER and name in ("step", "zero_grad")
-    found = None if native else own_attribute(m, receiver, name, call.node)
-    if found is not None:
+    found = own_attribute(m, receiver, name, call.node)
+    if receiver.base == training.OPTIMIZER and name in ("step", "zero_grad"):
+        if type(found) is Bound and _may_differentiate(m, found.function, call):
+            m.call(found, call)
+            call = call.of()
+    elif found is not None:
         if type(found) is Bound and not call.values:
             m.trace.method_calls[receiver, name].append(m.point)
         return m.call(found, call)
     return _library_method(m, receiver, name, call)
+
+
+def _may_differentiate(m: Machine, method: Function, call: Call) -> bool:
+    """Whether an optimizer's own step may do more than update its weights."""
+    if any(m.graphs(value) for value in call.values):
+        return True
+    text = Site(method.frame.file, method.node).text
+    return "backward(" in text or "autograd.grad(" in text
 
 
 def _library_method(m: Machine, receiver: Instance, name: str, call: Call) -> Value:
@@ -213,6 +214,8 @@ def _super_method(m: Machine, start: Super, name: str, call: Call) -> Value:
 
 
 def call_function(m: Machine, function: Function, call: Call) -> Value:
+    if function.wrapper:
+        return m.call(function.wrapper, call)
     node = function.node
     levels = 2 if (node.end_lineno or 0) - node.lineno < LONGEST_RECURSIVE else 1
     if m.running.count(node) >= levels or len(m.running) > DEEPEST:
@@ -266,18 +269,24 @@ def _followed(m: Machine, function: Function, call: Call) -> Value:
     m.grad = grad if function.grad is None else function.grad
     m.running.append(node)
     result: Value | None
+    after: list[ast.stmt] = []
     if isinstance(node, ast.Lambda):
         written_in = frame.file.statement_at(node.lineno, node.col_offset)
         m.point = Point(frame, written_in or m.point.statement, m.laps)
         result = m.evaluate(node.body)
+    elif function.context and contexts.is_left_later(frame, call):
+        before, after = contexts.halves(node.body)
+        result = _run_body(m, before)
     else:
         result = _run_body(m, node.body)
     m.running.pop()
     m.frame, m.point, m.path, m.returns, m.operands = outer
     if function.grad is not None or function.context:
         m.grad = grad
-    if frame.yields is not None:
-        result = _generated(m, function, frame)
+    if frame.yields and function.context:
+        result = contexts.entered(m, frame, after)
+    elif frame.yields is not None:
+        result = _generated(m, frame)
     elif result is None:  # it always raises, as an abstract method does
         result = unseen_call(m, m.symbol(node), call, "function")
     for graph in m.nodes(result):
@@ -306,11 +315,9 @@ def _cut_off(m: Machine, call: Call, recursive: bool) -> Value:
     return unseen_call(m, m.tick(), call, "function")
 
 
-def _generated(m: Machine, function: Function, frame: Frame) -> Value:
+def _generated(m: Machine, frame: Frame) -> Value:
     """A generator runs to its end at once, so what it computes may be younger than it seems."""
     found = frame.yields or []
-    if function.context:
-        return GradMode(found[0][1]) if found and found[0][1] != m.grad else m.plain()
     items = []
     for value, _ in found:
         own = any(n.leaves and n.time > frame.born for n in upstream(*m.nodes(value)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 
 from autodetach.flow.interpret.names import home
 from autodetach.flow.library import layers, spiking, tables, training
@@ -17,12 +18,10 @@ from autodetach.flow.model.values import (
     GradMode,
     Instance,
     Library,
-    Native,
     Value,
     options,
 )
-from autodetach.flow.relevance import GRAD_OFF
-from autodetach.source.program import Definition, Site
+from autodetach.source.program import Definition
 
 UNSEEN_BASE = "Unseen"
 _BINDINGS = {"staticmethod": "static", "classmethod": "class", "property": "property"}
@@ -35,7 +34,7 @@ def define_function(m: Machine, node: Definition) -> None:
     scope = frame.outer if owner and frame.outer else frame
     scope.captured = True
     function = Function(node, scope, owner)
-    for decorator in node.decorator_list:
+    for decorator in reversed(node.decorator_list):
         word = ast.unparse(decorator).rpartition(".")[2].removeprefix("cached_")
         if word in _BINDINGS:
             function.binding = _BINDINGS[word]  # type: ignore[assignment]
@@ -43,37 +42,28 @@ def define_function(m: Machine, node: Definition) -> None:
             name = f"{name}.{word}"
         elif word == "contextmanager":
             function.context = True
-        elif (mode := _grad_mode(m, decorator)) is not None:
-            function.grad = mode
+        else:
+            _decorate(m, function, decorator)
     m.store.write(home(m, name), name, function)
 
 
-def _grad_mode(m: Machine, decorator: ast.expr) -> bool | None:
-    """The mode that a decorator sets. Other decorators are taken to leave the function as it is."""
+def _decorate(m: Machine, function: Function, decorator: ast.expr) -> None:
+    """Of other packages' decorators, only those that set the grad mode are taken to matter."""
     called = decorator.func if type(decorator) is ast.Call else decorator
     value = m.evaluate(called) if type(called) in (ast.Name, ast.Attribute) else NONE
-    if type(value) is Function and GRAD_OFF.search(Site(value.frame.file, value.node).text):
-        return _mode_inside(m, m.evaluate(decorator))
-    if type(value) is not Library or not value.name.endswith(("_grad", "_mode", "_enabled")):
-        return None
-    grad = m.grad
-    mode = m.evaluate(decorator) if called is not decorator else m.call(value, Call(None, []))
-    m.grad = grad
-    return mode.enabled if type(mode) is GradMode else None
-
-
-def _mode_inside(m: Machine, decorator: Value) -> bool | None:
-    """False if one of the project's own decorators calls its function only with gradients off."""
-    modes: list[bool] = []
-
-    def decorated(_: Call) -> Value:
-        modes.append(m.grad)
-        return m.plain()
-
-    grad, m.grad = m.grad, True
-    m.call(m.call(decorator, Call(None, [Native(decorated)])), Call(None, [], open=True))
-    m.grad = grad
-    return False if modes and not any(modes) else None
+    if type(value) is Function:
+        inner = replace(function)
+        wrapper = m.call(m.evaluate(decorator), Call(None, [inner]))
+        if wrapper is not inner and all(type(option) is Function for option in options(wrapper)):
+            function.wrapper = wrapper
+    elif type(value) is Library and value.name.endswith(("_grad", "_mode", "_enabled")):
+        grad = m.grad
+        mode = m.evaluate(decorator) if called is not decorator else m.call(value, Call(None, []))
+        m.grad = grad
+        if type(mode) is GradMode and function.wrapper:
+            function.wrapper = m.call(mode, Call(None, [function.wrapper]))
+        elif type(mode) is GradMode:
+            function.grad = mode.enabled
 
 
 def define_class(m: Machine, node: ast.ClassDef) -> None:

@@ -47,15 +47,14 @@ def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: Locate
         if type(op) is ast.Add and type(right) is Const and isinstance(right.value, str):
             return Const((left.value + right.value)[:200])
         return m.plain()
+    if type(left) is Instance or type(right) is Instance:
+        return _overloaded(m, op, left, right, node)
     if type(left) in (List, Tup) or type(right) in (List, Tup):
         return _sequences(m, op, left, right, node)
     if type(left) in (Const, Plain) and type(right) in (Const, Plain):
         return _plain(m, op, left, right)
-    if type(left) is Choice and any(type(v) in (List, Tup) for v in options(left)):
+    if type(left) is Choice and any(type(v) in (List, Tup, Instance) for v in options(left)):
         return over(m, left, lambda option: binary(m, op, option, right, node))
-    if type(left) is Instance or type(right) is Instance:
-        m.escape(Tup((left, right)))
-        return m.unknown()
     refs = m.refs(Tup((left, right)))
     if not refs:
         return _plain(m, op, left, right)
@@ -68,6 +67,19 @@ def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: Locate
     if type(left) is Choice or type(right) is Choice:
         result.known = any(_always_tensor(m, side) for side in (left, right))
     return result
+
+
+def _overloaded(m: Machine, op: ast.operator, left: Value, right: Value, node: Located) -> Value:
+    name = _NAMES.get(type(op), "").replace("div", "truediv")
+    ways = [(left, f"__{name}__", right), (right, f"__r{name}__", left)]
+    if type(node) is ast.AugAssign:
+        ways.insert(0, (left, f"__i{name}__", right))
+    for owner, method, other in ways:
+        if type(owner) is Instance and owner.cls and owner.cls.find(method):
+            at = node if isinstance(node, ast.expr) else None
+            return m.call_method(owner, method, Call(at, [other]))
+    m.escape(Tup((left, right)))
+    return m.unknown()
 
 
 def _always_tensor(m: Machine, value: Value) -> bool:
@@ -114,6 +126,9 @@ def subscript_of(m: Machine, owner: Value, index: Value, node: ast.Subscript) ->
         return _tensor_item(m, owner, index, node)
     if type(owner) is Tup or type(owner) is List:
         items = owner if isinstance(owner, Tup) else m.contents(owner)
+        last = m.last_items.get((owner, identity(index))) if type(owner) is List else None
+        if last and last[1] is items:
+            return read(m, last[0], node)
         if type(node.slice) is not ast.Slice:
             return read(m, containers.item_at(m, items, index), node)
         items = containers.sliced(m, items, constant(index))
@@ -165,7 +180,9 @@ def set_subscript(
         return each(m, owner, lambda v: set_subscript(m, v, index, value, target, sums, source))
     terms = parts_of(m, source, value) if source and m.laps and type(index) is not Const else []
     sums = this_sum(m) if terms else sums
+    previous = None
     if type(owner) is Ref and owner.known:
+        previous = None if m.nodes(owner) else m.tensor()  # it starts again after a `detach_()`
         stored = _set_tensor_item(m, owner, value, target, sums, source)
     elif type(owner) is List and type(target.slice) is ast.Slice:
         whole = ast.unparse(target.slice) == ":"
@@ -176,6 +193,7 @@ def set_subscript(
         stored = held(m, value, owner, ITEMS, target, sums)
         if isinstance(owner, List):
             containers.set_item(m, owner, index, stored)
+            m.last_items[owner, identity(index)] = stored, m.contents(owner)
         else:
             containers.dict_set(m, owner, index, stored)
     elif type(owner) is Instance and MEMBERS in owner.cells:
@@ -187,7 +205,7 @@ def set_subscript(
         return _set_unknown_item(m, owner, index, value, target, sums)
     if terms:
         holder = owner if isinstance(owner, List | Dict) else None
-        record_growth(m, target.value, holder, None, terms, stored, None)
+        record_growth(m, target.value, holder, None, terms, stored, previous)
     return stored
 
 

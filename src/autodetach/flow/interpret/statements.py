@@ -6,12 +6,12 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from autodetach.flow.interpret import assignments, classes, conditions, loops, names
+from autodetach.flow.interpret import assignments, classes, conditions, contexts, loops, names
 from autodetach.flow.model.deciding import identity
 from autodetach.flow.model.graph import ALWAYS, Guard
 from autodetach.flow.model.joins import branch, leave
 from autodetach.flow.model.machine import Machine
-from autodetach.flow.model.values import NONE, Call, GradMode, Instance, Value, options
+from autodetach.flow.model.values import NONE, Value
 
 _EXITS = ("exit", "quit", "sys.exit", "os._exit")
 
@@ -35,26 +35,6 @@ def _return(m: Machine, node: ast.Return) -> bool:
 def _break(m: Machine, node: ast.Break | ast.Continue) -> bool:
     leave(m, m.breaks if type(node) is ast.Break else m.continues)
     return False
-
-
-def _with(m: Machine, node: ast.With | ast.AsyncWith) -> bool:
-    grad, changed = m.grad, False
-    for item in node.items:
-        context = m.evaluate(item.context_expr)
-        modes = [option for option in options(context) if type(option) is GradMode]
-        if modes:
-            changed = True
-            # Where the mode depends on a condition, gradients may be on.
-            m.grad = any(mode.enabled for mode in modes) or (grad and modes != options(context))
-        if type(context) is Instance and context.cls and context.cls.find("__enter__"):
-            context = m.call_method(context, "__enter__", Call(item.context_expr, []))
-            changed = True
-        if item.optional_vars:
-            assignments.assign(m, item.optional_vars, context)
-    falls = m.execute(node.body)
-    if changed:
-        m.grad = grad
-    return falls
 
 
 def _try(m: Machine, node: ast.Try | ast.TryStar) -> bool:
@@ -108,8 +88,8 @@ STATEMENTS: dict[type[ast.stmt], Callable[[Machine, Any], bool | None]] = {
     ast.Break: _break,
     ast.Continue: _break,
     ast.Raise: lambda m, node: False,
-    ast.With: _with,
-    ast.AsyncWith: _with,
+    ast.With: contexts.run_with,
+    ast.AsyncWith: contexts.run_with,
     ast.Try: _try,
     ast.TryStar: _try,
     ast.Match: _match,

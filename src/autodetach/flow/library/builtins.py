@@ -8,6 +8,7 @@ from autodetach.flow.library import spiking
 from autodetach.flow.library.containers import concatenated, items_of, some_item
 from autodetach.flow.library.modules import deep_copy
 from autodetach.flow.library.tensors import operate, to_number
+from autodetach.flow.library.unseen import own_dict, reflected
 from autodetach.flow.model.deciding import boolean, certain, decide, doubt_graph, identity, truth
 from autodetach.flow.model.graph import ALWAYS, DOUBTFUL, NO, YES
 from autodetach.flow.model.joins import guarded, join
@@ -358,7 +359,7 @@ def _getattr(m: Machine, call: Call) -> Value:
         unnamed = [value for key, value in owner.cells.items() if key[1:2].isdigit() and "<" in key]
         if unnamed:
             return some_item(m, tuple(unnamed))
-        m.escape(owner)
+        return reflected(m, owner)
     return m.unknown()
 
 
@@ -426,6 +427,8 @@ def _process(m: Machine, call: Call) -> Value:
 
 @_handles("eval", "vars", "locals", "globals", "__import__")
 def _reflect(m: Machine, call: Call) -> Value:
+    if type(call.first) is Instance:
+        return own_dict(m, call.first)
     if type(call.first) not in (Module, Plain):
         for value in call.args or list(m.frame.cells.values()):
             m.escape(value)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from autodetach.flow.library.modules import blur, holds_modules
-from autodetach.flow.model.graph import ALWAYS, DOUBTFUL
+from autodetach.flow.model.graph import ALWAYS, DOUBTFUL, sources
 from autodetach.flow.model.holding import held, shape_of
 from autodetach.flow.model.joins import MOST_ITEMS, any_of, guarded, join, shortened
 from autodetach.flow.model.machine import Machine
@@ -27,6 +27,7 @@ from autodetach.flow.model.values import (
 )
 
 MOST_EXACT = 48
+_BRANCHES = frozenset({"gate", "join"})
 
 
 def stream_over(m: Machine, contents: Tup) -> Stream:
@@ -189,8 +190,12 @@ def _overwritten(m: Machine, items: list[Value]) -> list[Value]:
     """
     loop = m.laps[-1].loop if m.laps else None
     since = loop.start if loop and loop.point and loop.point.frame is m.frame else 0
+
+    def is_older(item: Value) -> bool:
+        return any(sources(node, _BRANCHES)[0].time < since for node in m.nodes(item))
+
     return [
-        guarded(m, item, DOUBTFUL) if any(n.time < since for n in m.nodes(item)) else item
+        guarded(m, item, DOUBTFUL) if is_older(item) else item
         for item in items
         if m.graphs(item, deep=True) or holds_modules(item) or type(item) in (List, Dict)
     ]
@@ -242,11 +247,15 @@ def dict_method(m: Machine, target: Dict, name: str, call: Call) -> Value:
     if name in ("get", "pop", "setdefault"):
         key = key_of(call.first)
         value = dict_get(m, target, call.first, call.get(1) or (NONE if name == "get" else None))
-        if name == "pop" and key != REST:
-            m.store.write(target, key, None)
+        if name == "pop":
+            _remove(m, target, key)
         elif name == "setdefault" and key not in target.cells:
             m.store.write(target, key, value)
         return value
+    if name == "popitem":
+        pair = Tup((m.plain(), some_item(m, tuple(values))))
+        _remove(m, target, next(iter(target.cells)) if len(values) == 1 else REST)
+        return pair
     if name == "update":
         _update(m, target, call)
     elif name == "clear":
@@ -259,6 +268,15 @@ def dict_method(m: Machine, target: Dict, name: str, call: Call) -> Value:
     else:
         return some_item(m, tuple(values))
     return NONE
+
+
+def _remove(m: Machine, target: Dict, key: object) -> None:
+    """An unknown key may be any of them."""
+    if key != REST:
+        m.store.write(target, key, None)
+        return
+    for name, item in list(target.cells.items()):
+        m.store.write(target, name, guarded(m, item, DOUBTFUL))
 
 
 def _update(m: Machine, target: Dict, call: Call) -> None:

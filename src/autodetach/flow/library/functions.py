@@ -130,7 +130,7 @@ def _special(m: Machine, name: str, call: Call) -> Value | None:
             return training.autograd_grad(m, call)
         case "no_grad" | "inference_mode" | "enable_grad":
             mode = GradMode(name == "enable_grad" or first is FALSE)
-            return m.call(mode, call) if type(first) in (Function, Native) else mode
+            return m.call(mode, call) if type(first) is Function else mode
         case "set_grad_enabled":
             mode = GradMode(settled(m, truth(m, first)) != NO, m.grad)
             m.grad = mode.enabled

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from functools import cache
 
 from autodetach.flow.library import hooks, spiking, tables
@@ -36,6 +37,7 @@ from autodetach.flow.model.values import (
 _LISTS = ("Sequential", "ModuleList", "ParameterList")
 _DICTS = ("ModuleDict", "ParameterDict")
 _REDUCES = "<reduces>"
+_NAMED = "<named>"  # its members are not all named by their position
 _MOST_LISTED = 40
 
 
@@ -59,6 +61,7 @@ def initialise(m: Machine, layer: Instance, call: Call) -> None:
             members = m.new_list(())
             given = call.first
             if type(given) is Dict:
+                m.store.write(layer, _NAMED, TRUE)
                 given = m.call_method(given, "values", call.of())
             if given is not NONE:
                 m.call_method(members, "extend", call.of(given))
@@ -117,6 +120,8 @@ def layer_attribute(m: Machine, layer: Instance, name: str) -> Value | None:
         return layer
     if layer.leaves and name.startswith(("weight", "bias")):
         return weight(m, layer.leaves)
+    if name == "_modules":
+        return _by_name(m, layer)
     members = layer.cells.get(MEMBERS)
     return members.cells.get(name) if type(members) is Dict else None
 
@@ -182,9 +187,30 @@ def _listing(m: Machine, module: Instance, name: str) -> Value:
         if len(layers) > _MOST_LISTED:
             stateless = {layer.base: layer for layer in layers if not _has_state(m, layer)}
             layers = [*stateless.values(), *(layer for layer in layers if _has_state(m, layer))]
-        found = [(m.plain(), layer) for layer in layers]
+        known = _names(m, module) if name == "named_children" else {}
+        found = [(known.get(layer) or m.plain(), layer) for layer in layers]
     items = [Tup(pair) if name.startswith("named_") else pair[1] for pair in found]
     return Stream(items.__getitem__, len(items), True, source=Tup(tuple(items)))
+
+
+def _names(m: Machine, module: Instance) -> dict[Value, Value]:
+    """The names of those children whose name is known."""
+    members = module.cells.get(MEMBERS)
+    cells = members.cells if type(members) is Dict else module.cells
+    names: dict[Value, Value] = {v: Const(k) for k, v in cells.items() if str(k)[:1] != "<"}
+    if type(members) is List and m.contents(members).exact and _NAMED not in module.cells:
+        names = {v: Const(str(n)) for n, v in enumerate(m.contents(members).items)} | names
+    return names
+
+
+def _by_name(m: Machine, module: Instance) -> Dict | None:
+    """`_modules`, for a loop over it. Other statements may write to it."""
+    names, layers = _names(m, module), children(module)
+    if not layers or not names.keys() >= set(layers) or type(m.point.statement) is not ast.For:
+        return None
+    found = Dict(m.tick())
+    found.cells = {constant(names[layer]): layer for layer in layers}
+    return found
 
 
 def _has_state(m: Machine, layer: Instance) -> bool:
@@ -198,6 +224,7 @@ def _register(m: Machine, module: Instance, method: str, call: Call) -> None:
     value = call.values[1] if len(call.values) > 1 else NONE
     members = module.cells.get(MEMBERS)
     if type(members) is List and method == "add_module":
+        m.store.write(module, _NAMED, TRUE)
         m.call_method(members, "append", Call(None, [value]))
     key = name if isinstance(name, str) else f"<{m.tick()}>"
     m.set_attribute(module, key, value, None)

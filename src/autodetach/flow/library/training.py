@@ -29,6 +29,7 @@ from autodetach.flow.model.values import (
 from autodetach.source.program import Located
 
 OPTIMIZER = "Optimizer"
+_STEP_HOOKS = ("register_step_pre_hook", "register_step_post_hook")
 _GRADIENTS = frozenset({"gradient", "grad_tensors", "grad_outputs"})
 _ONLY_MEASURES = 1e6  # a limit this high is there to read the norm
 
@@ -123,10 +124,18 @@ def step(m: Machine, optimizer: Value, call: Call, scaler: bool = False) -> Valu
         m.call(closure, call.of())
         result = m.call(closure, call.of())
     for option in options(optimizer):
+        _run_step_hooks(m, option, _STEP_HOOKS[0], call)
         _take_added_weights(m, option)
         event = Step(*m.now(call.node), *_identify(option), scaler=scaler, closure=began)
         m.trace.events.append(event)
+        _run_step_hooks(m, option, _STEP_HOOKS[1], call)
     return result
+
+
+def _run_step_hooks(m: Machine, optimizer: Value, registrar: str, call: Call) -> None:
+    hooks = optimizer.cells.get(f"<{registrar}>") if type(optimizer) is Instance else None
+    for hook in hooks.items if type(hooks) is Tup else ():
+        m.call(hook, call.of(optimizer, m.plain(), m.plain()))
 
 
 def _take_added_weights(m: Machine, optimizer: Value) -> None:
@@ -146,6 +155,7 @@ def zero_grad(m: Machine, optimizer: Value, call: Call) -> Value:
 
 def optimizer_method(m: Machine, optimizer: Instance, name: str, call: Call) -> Value:
     if name == "step":
+        m.escape(Tup(tuple(call.values)))  # an optimizer from another package may take the loss
         return step(m, optimizer, call)
     if name == "zero_grad":
         return zero_grad(m, optimizer, call)
@@ -154,6 +164,12 @@ def optimizer_method(m: Machine, optimizer: Instance, name: str, call: Call) -> 
         optimizer.leaves = optimizer.leaves | more if optimizer.leaves and more else None
     elif name == "backward":
         return backward(m, call, 9)
+    elif name in _STEP_HOOKS:
+        hooks = optimizer.cells.get(f"<{name}>")
+        earlier = hooks.items if type(hooks) is Tup else ()
+        m.store.write(optimizer, f"<{name}>", Tup((*earlier, call.first)))
+    else:
+        m.escape(Tup(tuple(v for v in call.values if not any(r.role for r in m.refs(v)))))
     return m.plain()
 
 

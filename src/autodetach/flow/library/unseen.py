@@ -107,6 +107,20 @@ def _hand_over(m: Machine, value: Value, call: Call) -> None:
             m.escape(Tup(tuple(option.frame.cells.values())))
 
 
+def reflected(m: Machine, owner: Instance) -> Ref:
+    """What `vars`, or `getattr` of an unknown name, gives: it may be any of the object's graphs."""
+    m.escape(owner)
+    nodes = tuple(ref.node for ref in m.refs(owner, set()) if ref.node and not ref.role)
+    return m.unknown(m.gate(m.node("join", nodes, None), DOUBTFUL) if nodes else None)
+
+
+def own_dict(m: Machine, owner: Instance) -> Ref:
+    """`vars(owner)`, through which the program may also replace the object's state."""
+    found = reflected(m, owner)
+    _doubt_state(m, owner, set())
+    return found
+
+
 def _doubt_state(m: Machine, holder: Instance, seen: set[Instance]) -> None:
     seen.add(holder)
     for key, value in list(holder.cells.items()):

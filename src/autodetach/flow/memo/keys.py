@@ -38,7 +38,7 @@ class Arguments:
 def arguments(m: Machine, function: Function, call: Call) -> Arguments:
     found = Arguments(None, [], [], [])
     kinds = [_kind(m, value, found, ALWAYS, DEEPEST) for value in call.values]
-    context = m.grad, m.frame.in_forward, call.open
+    context = m.grad, function.grad, m.frame.in_forward, call.open
     found.key = (function.node, function.frame, *context, *call.kwargs, *kinds)
     return found
 

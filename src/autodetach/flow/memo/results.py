@@ -10,6 +10,7 @@ from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.values import (
     Choice,
     Dict,
+    Entered,
     Function,
     Instance,
     List,
@@ -46,7 +47,7 @@ def copied(
         if value.symbol < since:
             return value
         return replace(value, symbol=m.tick(), index=None, place=None)
-    if not depth or type(value) in (Function, Native, Stream):
+    if not depth or type(value) in (Entered, Function, Native, Stream):
         raise Unfit
     if type(value) is Tup:
         items = tuple([copied(m, item, since, change, depth - 1) for item in value.items])

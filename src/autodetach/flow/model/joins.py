@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from autodetach.flow.model.graph import ALWAYS, DOUBTFUL, NO_SUMS, ONE_OF, Guard
+from autodetach.flow.model.graph import ALWAYS, DOUBT, DOUBTFUL, NO_SUMS, ONE_OF, Guard
 from autodetach.flow.model.machine import Exit, Machine
 from autodetach.flow.model.store import NEVER, Cell, Outcome
 from autodetach.flow.model.values import (
@@ -86,7 +86,9 @@ def _merge(m: Machine, group: list[Option]) -> Option:
     for other, _ in group[1:]:
         guard &= other
     if all(value is first for _, value in group):
-        return guard, first
+        # A container that one way may have dropped is not surely there on the others' terms.
+        doubted = type(first) in (List, Dict) and any(DOUBT in own for own, _ in group)
+        return guard | DOUBTFUL if doubted else guard, first
     if type(first) is Ref:
         return guard, _merge_refs(m, [(g, value) for g, value in group if type(value) is Ref])
     if type(first) is Plain:
@@ -187,7 +189,7 @@ def _meet(m: Machine, outcomes: list[Outcome]) -> Value | None:
         base = cell[0].cells.get(cell[1])
         if base is not None and any(value is base for _, value in found):
             m.reads.append((*cell, base))
-        if cell[1] == ITEMS:
+        if type(cell[0]) is List and cell[1] == ITEMS:
             return _join_contents(m, [(g, tup) for g, tup in found if type(tup) is Tup])
         if len(found) == 1:
             guard, value = found[0]

@@ -92,6 +92,8 @@ class Machine(ABC):
         self.scalers: set[int] = set()  # unknown values that scaled a loss
         self.observers: set[int] = set()  # unknown values that were made from a model
         self.added: dict[Hashable, int] = {}  # when a statement last added to a total
+        # By list and index: the item that was last stored, and the contents that it left.
+        self.last_items: dict[tuple[List, object], tuple[Value, Tup]] = {}
         self.operands: dict[ast.expr, Value] | None = None  # filled while a sum is evaluated
         self.literals: dict[int, int] = {}  # the condition that a symbol's truth stands for
         self.implied: dict[int, Guard] = {}  # what else holds where a condition does

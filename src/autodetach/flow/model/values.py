@@ -115,6 +115,15 @@ class GradMode(Value):
 
 
 @dataclass(eq=False, slots=True)
+class Entered(Value):
+    """A `contextmanager` function that has run up to its `yield`."""
+
+    yielded: Value
+    grad: bool
+    leave: Callable[[], object]
+
+
+@dataclass(eq=False, slots=True)
 class Import(Value):
     """An import that has not been followed yet."""
 
@@ -237,6 +246,7 @@ class Function(Value):
     binding: Literal["instance", "static", "class", "property"] = "instance"
     grad: bool | None = None  # the mode that a decorator sets
     context: bool = False  # decorated with contextmanager
+    wrapper: Value | None = None  # what the project's own decorators put in its place
 
 
 @dataclass(eq=False, slots=True)
