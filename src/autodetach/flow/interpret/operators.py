@@ -247,6 +247,7 @@ def _set_tensor_item(
     owner = m.evaluate(whole.value) if type(whole) is ast.Attribute else None
     if source is not None:
         m.trace.values[whole] = source
+    sums = sums.union(*(node.sums for node in m.nodes(tensor)))
     changed = operate(m, "clone", [tensor, value], target)
     name = whole.attr if type(whole) is ast.Attribute else ast.unparse(whole)
     stored = held(m, changed, owner if type(owner) is Instance else m.frame, name, whole, sums)
