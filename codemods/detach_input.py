@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autodetach.edit.edits import CallMethod, Edit, Proposal, Repair, SettingsAt
+from autodetach.edit.edits import Proposal, Repair, SettingsAt, requiring_grad
 from autodetach.edit.safety import Safety
 from autodetach.edit.wording import failing
-from autodetach.flow.facts import Cut, Facts, Operand
+from autodetach.flow.facts import Facts
 
 RULE = "detach-input"
-_ONE_TENSOR = ("tensor", "unknown")
 
 
 def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
@@ -28,8 +27,7 @@ def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
             accepts = ("live", "dropped")
         title = f"detach {name} for this use"
         # What `autograd.grad` differentiates by may be computed from the tensor.
-        ways = (True,) if fact.differentiated else (False, True)
-        edits = [_edits(cut, again) for again in ways for cut in fact.cuts]
+        edits = [*(() if fact.differentiated else fact.cuts), *map(requiring_grad, fact.cuts)]
         yield Proposal(
             RULE,
             fact.site,
@@ -39,13 +37,3 @@ def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
             f"detach {name} where this update takes it up",
             fact.failure,
         )
-
-
-def _edits(cut: Cut, requires_grad: bool) -> tuple[Edit, ...]:
-    """An input of `autograd.grad` must require grad again."""
-    return tuple(
-        CallMethod(part.site, ("detach", "requires_grad_"))
-        if requires_grad and isinstance(part, Operand) and part.shape.kind in _ONE_TENSOR
-        else part
-        for part in cut
-    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autodetach.edit.edits import Proposal, Repair, SettingsAt
+from autodetach.edit.edits import Proposal, Repair, SettingsAt, requiring_grad
 from autodetach.edit.safety import Safety
 from autodetach.edit.wording import failing, listed
 from autodetach.flow.facts import CarriedState, Facts
@@ -39,12 +39,13 @@ def _carried(fact: CarriedState) -> Proposal:
     advice = f"detach {names} between one backward and the next, or compute it afresh in each step"
     if fact.buffer:
         advice = f"empty {names} after each update; a detach would stop the learning"
+    edits = [*fact.cuts, *map(requiring_grad, fact.cuts)]
     return Proposal(
         RULE,
         fact.site,
         f"{names} still {holds} the previous step's graph",
         ((fact.site, "carried into the next step here"), failing(fact.failure)),
-        tuple(Repair(f"detach {names} between steps", safety, note, c, accepts) for c in fact.cuts),
+        tuple(Repair(f"detach {names} between steps", safety, note, c, accepts) for c in edits),
         advice,
         fact.failure,
     )

@@ -74,6 +74,16 @@ Edit = (
 """An `Operand` or a `Rebinding` asks for a detach that suits its shape."""
 
 
+def requiring_grad(cut: Cut) -> tuple[Edit, ...]:
+    """The cut for a tensor that `autograd.grad` differentiates by, which must require grad."""
+    return tuple(
+        CallMethod(part.site, ("detach", "requires_grad_"))
+        if isinstance(part, Operand) and part.shape.kind in ("tensor", "unknown")
+        else part
+        for part in cut
+    )
+
+
 @dataclass(frozen=True)
 class Repair:
     """One way to remove a fault. `accepts` names the kinds of `Harm` that are its very purpose."""

@@ -86,7 +86,7 @@ def _describe(
             by_statement[hold.point.statement].append(hold)
     watching = timeline.trace.watched  # a detach would silence their hooks
     for own in by_statement.values():
-        if _is_ring(timeline, event, own[0]):
+        if _is_ring(timeline, event, own[0]) or _is_keyed(own[0]):
             continue
         buffer = _is_buffer(timeline, event, own)
         watched = any(hold in sources(n, MOVES - {"hold"}) for n in watching for hold in own)
@@ -151,6 +151,30 @@ def _is_ring(timeline: Timeline, event: Pass, hold: Node) -> bool:
     return any(SOME not in way for way in event.reached[hold]) and _is_live(timeline, hold)
 
 
+def _is_keyed(hold: Node) -> bool:
+    """Whether it is a cache that is filled again when a key, stored beside it, has changed."""
+    around, block = hold.point.frame.file.homes.get(hold.point.statement, (None, []))
+    if type(around) is not ast.If or type(hold.cell[0]) is not Instance:
+        return False
+    tested = {ast.unparse(side) for node in ast.walk(around.test) for side in _compared(node)}
+    stored = {
+        ast.unparse(node)
+        for statement in block
+        if type(statement) is ast.Assign and type(statement.value) is not ast.Constant
+        for node in ast.walk(statement)
+        if type(node) is ast.Attribute and type(node.ctx) is ast.Store
+    }
+    return bool(tested & stored - {hold.site.text})
+
+
+def _compared(node: ast.AST) -> list[ast.expr]:
+    """Two values that a test or a call compares, if neither is a constant."""
+    sides = [node.left, *node.comparators] if type(node) is ast.Compare else []
+    if type(node) is ast.Call and ast.unparse(node.func) != "isinstance":
+        sides = node.args
+    return sides if len(sides) == 2 and ast.Constant not in map(type, sides) else []
+
+
 def _is_buffer(timeline: Timeline, event: Pass, holds: list[Node]) -> bool:
     hold = holds[0]
     owner = hold.cell[0]
@@ -196,7 +220,8 @@ def _only_behind(
     for later in [event, *(e for e in timeline.after(event) if type(e) is Pass)]:
         if not behind:
             break
-        start = next((e.time for e in timeline.before(later) if type(e) is Pass), 0)
+        earlier = (e for e in timeline.before(later) if type(e) is Pass)
+        start = next((e.time for e in earlier if not behind.isdisjoint(e.leaves)), 0)
         for node in later.reached:
             if not behind.isdisjoint(node.leaves):
                 uses = first_below(later, node, _is_use) if node.kind == "leaf" else [node]

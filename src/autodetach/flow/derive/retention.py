@@ -60,6 +60,10 @@ def _kept_out_of_sight(timeline: Timeline, event: Pass) -> tuple[Site, str] | No
     for point, time in timeline.trace.observers:
         if event.time < time and (not later or time < later[0].time):
             return point.site(), "this object was given the model, and may backpropagate again"
+    running = {point.frame.function.node for point in event.point.stack() if point.frame.function}
+    for point, function in timeline.trace.callbacks:
+        if function not in running:
+            return point.site(), "unseen code was given a backward, and may run it later"
     models = [n for n in event.reached if n.kind == "unseen" and _may_be_model(timeline, n)]
     weights = NO_LEAVES.union(*(node.leaves for node in models))
     for other in later if models else ():

@@ -86,6 +86,7 @@ def _judge(timeline: Timeline, event: Pass, node: Node, priors: list[Pass]) -> R
     if not retainers:
         return None
     earlier = latest or retainers[-1]
+    steps = [step for step in steps if sure(step, [step.path])]
     return Reuse(event, node, "retained", earlier, step_after(earlier), bool(latest), retainers)
 
 

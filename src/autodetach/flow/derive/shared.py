@@ -46,7 +46,7 @@ def _classified(timeline: Timeline, reuse: Reuse) -> SharedGraph | None:
     stepped = any(
         s.leaves and s.touches(behind) for s in timeline.steps_between(node.time, event.time)
     )
-    if reuse.kind == "retained" and not (once and stepped):
+    if reuse.kind == "retained" and not (once and stepped and reuse.step):
         return None
     other = None if repeated else earlier
     if not derived and _only_weights(timeline, reuse, other, once, behind):

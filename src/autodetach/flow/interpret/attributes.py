@@ -53,7 +53,7 @@ def get_attribute(m: Machine, owner: Value, name: str, node: ast.expr | None = N
         found = tensor_attribute(m, owner, name, node)
         if found is not None:
             return found
-        if owner.known and (name in METHODS or name == "backward"):
+        if (owner.known and name in METHODS) or name == "backward":
             return _method(m, owner, name)
         return read(m, member(m, owner, name, node), node)
     if type(owner) is Plain:
@@ -81,7 +81,7 @@ def get_attribute(m: Machine, owner: Value, name: str, node: ast.expr | None = N
 
 
 def _method(m: Machine, receiver: Value, name: str) -> Native:
-    return Native(lambda call: m.call_method(receiver, name, call))
+    return Native(lambda call: m.call_method(receiver, name, call), name)
 
 
 def inherited(start: Super, name: str) -> Value | None:
@@ -152,7 +152,8 @@ def set_attribute(
             if owner.module:
                 m.members.add(value.symbol)
         if type(value) is Ref and value.role and type(owner) is Instance and owner.module:
-            owner.leaves = owner.leaves and owner.leaves | value.role.leaves  # tied weights
+            if name.startswith(("weight", "bias")):  # tied to the layer's own
+                owner.leaves = owner.leaves and owner.leaves | value.role.leaves
         value = held(m, value, owner, name, node, sums)
         m.store.write(owner, name, value)
     elif type(owner) is Choice:

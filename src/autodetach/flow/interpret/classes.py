@@ -8,6 +8,7 @@ from dataclasses import replace
 from autodetach.flow.interpret.names import home
 from autodetach.flow.library import layers, spiking, tables, training
 from autodetach.flow.library.builtins import record
+from autodetach.flow.library.unseen import unseen_call
 from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.values import (
     NONE,
@@ -18,6 +19,7 @@ from autodetach.flow.model.values import (
     GradMode,
     Instance,
     Library,
+    Native,
     Value,
     options,
 )
@@ -48,14 +50,16 @@ def define_function(m: Machine, node: Definition) -> None:
 
 
 def _decorate(m: Machine, function: Function, decorator: ast.expr) -> None:
-    """Of other packages' decorators, only those that set the grad mode are taken to matter."""
+    """Of other packages' decorators, only those that dispatch or set the grad mode matter."""
     called = decorator.func if type(decorator) is ast.Call else decorator
     value = m.evaluate(called) if type(called) in (ast.Name, ast.Attribute) else NONE
-    if type(value) is Function:
+    if type(value) is Function or type(value) is Bound:
         inner = replace(function)
         wrapper = m.call(m.evaluate(decorator), Call(None, [inner]))
         if wrapper is not inner and all(type(option) is Function for option in options(wrapper)):
             function.wrapper = wrapper
+    elif type(value) is Library and "dispatch" in value.name:  # another body may run
+        function.wrapper = Native(lambda call: unseen_call(m, m.tick(), call, "function"))
     elif type(value) is Library and value.name.endswith(("_grad", "_mode", "_enabled")):
         grad = m.grad
         mode = m.evaluate(decorator) if called is not decorator else m.call(value, Call(None, []))

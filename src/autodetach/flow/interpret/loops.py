@@ -207,6 +207,8 @@ def comprehension(m: Machine, node: Comprehension) -> Value:
     found: list[Value] = []
     exact = _generate(m, node, 0, first, found)
     m.frame, m.point, m.operands = outer, point, operands
+    if type(node) is ast.GeneratorExp and _is_stored(node, point.statement):
+        found = [guarded(m, item, DOUBTFUL) for item in found]  # computed only as they are taken
     if type(node) is not ast.DictComp:
         return List(m.tick(), Tup(tuple(found)) if exact else shortened(m, found, 12))
     made = Dict(m.tick())
@@ -214,6 +216,12 @@ def comprehension(m: Machine, node: Comprehension) -> Value:
         if type(pair) is Tup:
             dict_set(m, made, pair.items[0], pair.items[1])
     return made
+
+
+def _is_stored(node: ast.expr, statement: ast.stmt) -> bool:
+    if type(statement) is not ast.Assign or statement.value is not node:
+        return False
+    return isinstance(statement.targets[0], ast.Name | ast.Attribute)
 
 
 def _generate(

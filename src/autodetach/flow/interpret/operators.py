@@ -55,6 +55,12 @@ def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: Locate
         return _plain(m, op, left, right)
     if type(left) is Choice and any(type(v) in (List, Tup, Instance) for v in options(left)):
         return over(m, left, lambda option: binary(m, op, option, right, node))
+    if type(left) is Dict and type(op) is ast.BitOr:
+        merged = (
+            left if type(node) is ast.AugAssign else m.call_method(left, "copy", Call(None, []))
+        )
+        m.call_method(merged, "update", Call(None, [right]))
+        return merged
     refs = m.refs(Tup((left, right)))
     if not refs:
         return _plain(m, op, left, right)

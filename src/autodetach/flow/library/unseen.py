@@ -23,14 +23,16 @@ from autodetach.flow.model.values import (
     Call,
     Function,
     Instance,
+    Native,
     Ref,
     Tup,
     Value,
     options,
 )
-from autodetach.source.program import Located
+from autodetach.source.program import Located, Site
 
 _PIECES = MOVES | {"part"}
+_KEPT = "<kept>"
 
 
 def part(m: Machine, whole: Ref, key: object, expr: Located | None) -> Ref:
@@ -96,15 +98,31 @@ def _hand_over(m: Machine, value: Value, call: Call) -> None:
     """Unseen code may backpropagate a graph, call a function, read gradients or reset a layer."""
     m.escape(value)
     for option in options(value):
-        has_gradients = is_optimizer(m, option) or (type(option) is Instance and option.module)
-        if has_gradients and not m.frame.in_forward:
+        if not m.frame.in_forward and _has_gradients(m, option):
             m.trace.events.append(GradRead(*m.now(call.node), owner=-1))
+        _note_callback(m, option)
         if type(option) is Instance:
             _doubt_state(m, option, set())
         elif type(option) is Bound:
             m.escape(option.receiver)
         elif type(option) is Function and option.frame.function:
             m.escape(Tup(tuple(option.frame.cells.values())))
+
+
+def _has_gradients(m: Machine, value: Value) -> bool:
+    if type(value) is Instance:
+        return value.module or is_optimizer(m, value)
+    return is_optimizer(m, value) or any(r.role and r.role.kind == "weights" for r in m.refs(value))
+
+
+def _note_callback(m: Machine, value: Value) -> None:
+    function = value.function if type(value) is Bound else value
+    if type(function) is Native and function.method == "backward":
+        m.trace.callbacks.append((m.point, None))
+    elif (
+        type(function) is Function and ".backward(" in Site(function.frame.file, function.node).text
+    ):
+        m.trace.callbacks.append((m.point, function.node))
 
 
 def reflected(m: Machine, owner: Instance) -> Ref:
@@ -153,6 +171,11 @@ def unknown_method(m: Machine, receiver: Ref, name: str, call: Call) -> Value:
         return NONE
     if name in ("append", "extend") and len(call.args) == 1:
         return _append(m, receiver, call)
+    if type(m.point.statement) is ast.Expr and m.point.statement.value is call.node:
+        _keep(m, receiver, call)
+    elif kept := m.attributes.cells.get((receiver.symbol, _KEPT)):
+        given = Call(call.node, [*call.args, kept], call.kwargs, call.open)
+        return unseen_call(m, _bound(m, receiver, name), given, "method")
     if name in ("values", "items", "keys", "copy", "get", "pop"):
         item = part(m, receiver, None, call.node)
         if name in ("values", "items", "keys"):
@@ -177,6 +200,16 @@ def unknown_method(m: Machine, receiver: Ref, name: str, call: Call) -> Value:
 
 _SHARED = frozenset({"add", "split", "sort", "type"})
 _ON_ARRAYS = frozenset({"sum", "mean", "std", "max", "min", "reshape", "flatten", "transpose"})
+
+
+def _keep(m: Machine, receiver: Ref, call: Call) -> None:
+    """An object that takes a graph and gives nothing back, as a queue does, may give it later."""
+    nodes = [r.node for value in call.values for r in m.refs(value) if r.node and not r.role]
+    if receiver.node is None and any(node.solid for node in nodes):
+        cell = receiver.symbol, _KEPT
+        nodes += m.nodes(m.attributes.cells.get(cell, NONE))
+        kept = m.unknown(m.gate(m.node("join", tuple(nodes), None), DOUBTFUL))
+        m.store.write(m.attributes, cell, kept, 2)
 
 
 def _bound(m: Machine, receiver: Ref, name: str) -> int:

@@ -158,6 +158,8 @@ class Trace:
     watched: list[Node] = field(default_factory=list)  # the program asks for their gradient
     # Method calls on an unknown object that was given a model, and may have hooked into it.
     observers: list[tuple[Point, int]] = field(default_factory=list)
+    # Functions with a backward that unseen code was given, and may call at any time.
+    callbacks: list[tuple[Point, ast.AST | None]] = field(default_factory=list)
     method_calls: dict[tuple[Instance, str], list[Point]] = field(
         default_factory=lambda: defaultdict(list)
     )

@@ -104,6 +104,7 @@ class Native(Value):
     """A callable that the interpreter implements, such as a method of a list or a layer."""
 
     run: Callable[[Call], Value]
+    method: str = ""
 
 
 @dataclass(eq=False, slots=True)
