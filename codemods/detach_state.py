@@ -10,6 +10,7 @@ from autodetach.edit.wording import failing, listed
 from autodetach.flow.facts import CarriedState, Facts
 
 RULE = "detach-state"
+_ONE_BACKWARD = "add up the losses and call backward once"
 
 
 def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
@@ -23,6 +24,8 @@ def _carried(fact: CarriedState) -> Proposal:
     holds = "holds" if len(fact.names) == 1 else "hold"
     safety, note = Safety.REVIEW, "gradients now stop at the step boundary"
     accepts: tuple[str, ...] = ()
+    if not fact.failure.step:
+        note = f"gradients now stop at each backward; to keep them whole, {_ONE_BACKWARD}"
     if fact.starved:
         safety = Safety.UNPROVEN if fact.failure.kind == "retained" else safety
         accepts = ("starved", "dropped")
@@ -36,9 +39,17 @@ def _carried(fact: CarriedState) -> Proposal:
             f"the weights from {fact.learned_start.where(fact.site)} then learn in the first step "
             "only; computing the state from them again may be what you want"
         )
+    if fact.prediction:
+        safety = Safety.UNPROVEN
+        note = "only the target then learns; computing the prediction again may be what you want"
     advice = f"detach {names} between one backward and the next, or compute it afresh in each step"
+    if fact.starved and not fact.failure.step:
+        advice = f"{_ONE_BACKWARD}; a detach would stop a layer learning"
     if fact.buffer:
-        advice = f"empty {names} after each update; a detach would stop the learning"
+        advice = (
+            f"empty {names} after each update, or keep inputs in it and compute from them again\n"
+            "a detach would stop the learning"
+        )
     edits = [*fact.cuts, *map(requiring_grad, fact.cuts)]
     return Proposal(
         RULE,

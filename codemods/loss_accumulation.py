@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 
 from autodetach.edit.edits import (
     CallMethod,
@@ -18,7 +19,7 @@ from autodetach.edit.edits import (
 from autodetach.edit.naming import unused_name
 from autodetach.edit.safety import Safety
 from autodetach.edit.wording import failing
-from autodetach.flow.facts import Facts, GrowingTotal, Operand, ResummedLoss, Shape
+from autodetach.flow.facts import Facts, GrowingTotal, Operand, Rebinding, ResummedLoss, Shape
 from autodetach.source.program import Site
 
 RULE = "loss-accumulation"
@@ -63,6 +64,11 @@ def _resummed(fact: ResummedLoss, numbers: bool) -> Proposal:
         repairs.append(
             Repair(f"start `{name}` again for each update", Safety.REVIEW, note, (zero,))
         )
+    for cut in fact.cuts if fact.of_a_layer else ():
+        zeros = [replace(p, zero=True) for p in cut if isinstance(p, Rebinding)]
+        if len(zeros) == len(cut) and all(part.side == "before" for part in zeros):
+            title = f"start `{name}` again for each update"
+            repairs.append(Repair(title, Safety.REVIEW, note, tuple(zeros)))
     repairs += [Repair(f"detach `{name}` between steps", Safety.REVIEW, note, c) for c in fact.cuts]
     return Proposal(
         RULE,

@@ -78,3 +78,9 @@ def test_a_folder_name_tells_a_look_alike_from_a_fault():
     named = [str(fixture) for fixture in fixtures() if fixture.folder.name.startswith("correct-")]
     assert named == [str(fixture) for fixture in fixtures("silence", "doubt")]
     assert {fixture.expect for fixture in fixtures()} == {"rewrite", "report", "doubt", "silence"}
+
+
+def test_a_step_of_other_weights_is_not_named_as_the_cause():
+    (fixture,) = (f for f in fixtures() if f.folder.name == "other-head-stepped-between-passes")
+    (message,) = check(fixture.before).messages
+    assert message == "stale-graph: an earlier backward has freed the graph behind `z`"

@@ -78,6 +78,8 @@ def rebind(rebinding: Rebinding) -> list[Splice]:
             before, after, added = _around(site, shape, name)
             lines.append(f"{name} = {before}{name}{after}")
             splices += added
+    if rebinding.zero:
+        lines, splices = [f"{name} = 0" for name, _ in holders], []
     if rebinding.through:
         model, attribute = rebinding.through
         test = f'\tif hasattr({layer}, "{attribute}"):'

@@ -45,6 +45,7 @@ class Rebinding:
     holders: tuple[tuple[str, Shape], ...]
     # For holders that only `modules()` reaches: the model, and a layer's attribute to test for.
     through: tuple[str, str] | None = None
+    zero: bool = False  # they are sums, and get 0 instead
 
 
 Cut = tuple[Operand | Rebinding, ...]
@@ -92,6 +93,7 @@ class CarriedState:
     learned_start: Site | None = None  # weights that only the first lap reaches without it
     buffer: bool = False  # a list that is backpropagated as a whole and never emptied
     starved: Site | None = None  # a layer whose output serves only the next step
+    prediction: bool = False  # the next step's loss takes it as its input
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,7 @@ class ResummedLoss:
     item_calls: tuple[Site, ...] = ()
     restart: tuple[Site, Literal["before", "after"]] | None = None  # where it could be zeroed
     cuts: tuple[Cut, ...] = ()
+    of_a_layer: bool = False  # a `forward` adds to it, starting from a plain 0
 
 
 @dataclass(frozen=True)

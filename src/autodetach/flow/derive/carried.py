@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import ast
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from heapq import heappop, heappush
 
-from autodetach.flow.derive import holders
+from autodetach.flow.derive import holders, roles
 from autodetach.flow.derive.resets import resettable, unreset_layers
 from autodetach.flow.derive.resummed import resummed
 from autodetach.flow.derive.reuse import Reuse, below, crossing_holds, first_below
-from autodetach.flow.derive.timeline import LOOK_AHEAD, Observed, Timeline, stack_of
+from autodetach.flow.derive.timeline import Observed, Timeline, stack_of
 from autodetach.flow.facts import CarriedState, Cut
 from autodetach.flow.model.events import Pass
-from autodetach.flow.model.graph import MOVES, SOME, Guard, Lap, Node, sources, upstream
-from autodetach.flow.model.values import Instance, List
+from autodetach.flow.model.graph import MOVES, Guard, Lap, Node, sources, upstream
+from autodetach.flow.model.values import Instance
 from autodetach.source.program import Site
 
 
@@ -40,23 +38,11 @@ def carried_state(
     for (lap, boundary, given), group in groups.items():
         tainted = below(event, [reuse.node for reuse in group])
         holds = crossing_holds(event, tainted, boundary, given)
-        if holds and all(_is_lazy(timeline, hold, boundary) for hold in holds):
+        if holds and all(roles.is_lazy(timeline, hold, boundary) for hold in holds):
             rest += group
         else:
             _describe(timeline, group, holds, lap, out)
     return rest
-
-
-def _is_lazy(timeline: Timeline, hold: Node, boundary: int) -> bool:
-    """Whether it is filled once, in the first step. A detach would freeze it for good."""
-    frame, statement = hold.point.frame, hold.point.statement
-    if type(statement) is not ast.Assign or statement not in frame.file.homes:
-        return False
-    if type(frame.file.homes[statement][0]) is not ast.If:
-        return False
-    copied = upstream(hold, since=_last_saved(hold))  # a first loss is a copy of a fresh one
-    own = [node for node in copied if node.kind == "hold" and node.point.frame is frame]
-    return all(timeline.last_writes[node.expr] < boundary for node in own)
 
 
 def _rewritten_since(timeline: Timeline, reuse: Reuse) -> int:
@@ -86,11 +72,16 @@ def _describe(
             by_statement[hold.point.statement].append(hold)
     watching = timeline.trace.watched  # a detach would silence their hooks
     for own in by_statement.values():
-        if _is_ring(timeline, event, own[0]) or _is_keyed(own[0]):
+        if roles.is_ring(timeline, event, own[0]) or roles.is_keyed(own[0]):
             continue
-        buffer = _is_buffer(timeline, event, own)
+        buffer = roles.is_buffer(timeline, event, own)
         watched = any(hold in sources(n, MOVES - {"hold"}) for n in watching for hold in own)
-        cuts = () if buffer or watched else tuple(dict.fromkeys(_cuts(timeline, reuse, own, lap)))
+        collected = roles.is_collection_of_predictions(event, own[0])
+        cuts = (
+            ()
+            if buffer or collected or watched
+            else tuple(dict.fromkeys(_cuts(timeline, reuse, own, lap)))
+        )
         if total := resummed(timeline, reuse, failure, own, lap, cuts):
             out.facts.resummed.append(total)
             continue
@@ -104,8 +95,9 @@ def _describe(
                 _loop_site(lap),
                 timeline.is_foreign(event),
                 learned_start,
-                buffer,
+                buffer or collected,
                 starved,
+                any(roles.is_prediction(event, hold) for hold in own),
             )
         )
 
@@ -114,80 +106,10 @@ def _loop_site(lap: Lap | None) -> Site | None:
     return lap.loop.point.site() if lap and lap.loop.point else None
 
 
-def _is_live(timeline: Timeline, hold: Node) -> bool:
-    """Whether what this statement stores reaches a backward while its graph is still good."""
-    for twin in timeline.twins[hold.cell, hold.expr]:
-        made = _last_saved(twin)
-        index = bisect_right(timeline.passes, made, key=lambda event: event.time)
-        following = timeline.passes[index : index + LOOK_AHEAD]
-        event = next((e for e in following if timeline.ends_span(e, twin)), None)
-        if event is None:
-            continue
-        ways = event.reached.get(twin, ())
-        sampled = holders.is_appended(hold) and all(SOME in way for way in ways)
-        if ways and not sampled and timeline.fed(event, timeline.weights_above(twin)):
-            return True
-    return False
-
-
-def _last_saved(hold: Node) -> int:
-    """When the held graph last kept a tensor for backward. A copy made later adds nothing."""
-    todo, seen = [(-hold.time, hold)], {hold}
-    while todo:
-        node = heappop(todo)[1]
-        if node.saves:
-            return node.time
-        for parent in set(node.parents) - seen:
-            seen.add(parent)
-            heappush(todo, (-parent.time, parent))
-    return sources(hold)[-1].time
-
-
-def _is_ring(timeline: Timeline, event: Pass, hold: Node) -> bool:
-    """Whether it is `slots[i % k]`, used as a whole: each slot may be new by then."""
-    index = getattr(hold.expr, "slice", None)
-    if type(hold.cell[0]) is not List or type(getattr(index, "op", None)) is not ast.Mod:
-        return False
-    return any(SOME not in way for way in event.reached[hold]) and _is_live(timeline, hold)
-
-
-def _is_keyed(hold: Node) -> bool:
-    """Whether it is a cache that is filled again when a key, stored beside it, has changed."""
-    around, block = hold.point.frame.file.homes.get(hold.point.statement, (None, []))
-    if type(around) is not ast.If or type(hold.cell[0]) is not Instance:
-        return False
-    tested = {ast.unparse(side) for node in ast.walk(around.test) for side in _compared(node)}
-    stored = {
-        ast.unparse(node)
-        for statement in block
-        if type(statement) is ast.Assign and type(statement.value) is not ast.Constant
-        for node in ast.walk(statement)
-        if type(node) is ast.Attribute and type(node.ctx) is ast.Store
-    }
-    return bool(tested & stored - {hold.site.text})
-
-
-def _compared(node: ast.AST) -> list[ast.expr]:
-    """Two values that a test or a call compares, if neither is a constant."""
-    sides = [node.left, *node.comparators] if type(node) is ast.Compare else []
-    if type(node) is ast.Call and ast.unparse(node.func) != "isinstance":
-        sides = node.args
-    return sides if len(sides) == 2 and ast.Constant not in map(type, sides) else []
-
-
-def _is_buffer(timeline: Timeline, event: Pass, holds: list[Node]) -> bool:
-    hold = holds[0]
-    owner = hold.cell[0]
-    if type(owner) is not List or not holders.is_appended(hold):
-        return False
-    twins = timeline.later_holds(hold)
-    return _is_live(timeline, hold) and any(twin in event.reached for twin in twins)
-
-
 def _cuts(timeline: Timeline, reuse: Reuse, holds: list[Node], lap: Lap | None) -> Iterator[Cut]:
     """The ways to cut, the most natural first. The engine tries them in turn."""
     event, hold = reuse.event, holds[0]
-    live = any(_is_live(timeline, hold) for hold in holds)
+    live = any(roles.is_live(timeline, hold) for hold in holds)
     anchors: list[holders.Anchor] = []
     for node, point in timeline.trace.dropped_cuts:
         written = point.statement

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -12,6 +13,7 @@ from autodetach.flow.model.events import Clip, Event, GradRead, Pass, Step, Unsc
 from autodetach.flow.model.graph import Point, compatible
 from autodetach.source.program import Site
 
+_CLIPS = re.compile("clip|clamp_")
 Update = tuple[Pass, Step]
 Anchor = tuple[Site, Literal["before", "after"]]
 
@@ -140,7 +142,7 @@ def _move(timeline: Timeline, clip: Clip, update: Update) -> tuple[Site | None, 
         target, side = found, "before"
     if home is None or not _only_clips(timeline, clip, home):
         return None, None
-    anchor = _covering(timeline, backward, step, target) if side == "before" else target.statement
+    anchor = _covering(timeline, clip, update, target) if side == "before" else target.statement
     statement = _with_guard(home, anchor)
     if statement is None or not _independent(statement, anchor):
         return None, None
@@ -155,8 +157,9 @@ def _only_clips(timeline: Timeline, clip: Clip, home: Point) -> bool:
     ) and isinstance(home.statement, ast.Expr | ast.Assign)
 
 
-def _covering(timeline: Timeline, backward: Pass, step: Step, target: Point) -> ast.stmt:
-    """The step's statement, or the `if` around it whose other arm steps the same optimizer."""
+def _covering(timeline: Timeline, clip: Clip, update: Update, target: Point) -> ast.stmt:
+    """The step's statement, its loop over weights, or an `if` whose other arm steps them too."""
+    backward, step = update
     file, statement = target.frame.file, target.statement
     twins = [
         point.statement
@@ -165,12 +168,19 @@ def _covering(timeline: Timeline, backward: Pass, step: Step, target: Point) -> 
         if (point := other.point.within(target.frame)) and point.laps == target.laps
     ]
     source = backward.point.within(target.frame)
+    inner = _loops(target) - _loops(clip.point) - _loops(backward.point)
     for around in file.ancestors(statement):
         if source and around in set(file.ancestors(source.statement)):
             break
         if any(around in set(file.ancestors(twin)) for twin in twins):
             return around
+        if around in inner:
+            statement = around
     return statement
+
+
+def _loops(point: Point) -> set[ast.stmt]:
+    return {lap.loop.point.statement for lap in point.laps if lap.loop.point}
 
 
 def _with_guard(clip: Point, anchor: ast.stmt) -> Site | None:
@@ -181,7 +191,7 @@ def _with_guard(clip: Point, anchor: ast.stmt) -> Site | None:
         if around in shared:
             break
         inner = [node for node in ast.walk(around) if isinstance(node, ast.Expr | ast.Assign)]
-        if not all("clip" in ast.unparse(node) or node is clip.statement for node in inner):
+        if not all(_CLIPS.search(ast.unparse(node)) or node is clip.statement for node in inner):
             return None if type(around) is ast.If else clip.site(statement)
         statement = around
     return clip.site(statement)
@@ -193,10 +203,12 @@ def _independent(statement: Site, anchor: ast.stmt) -> bool:
     names = [n for n in ast.walk(node) if type(n) is ast.Name]
     sets = {name.id for name in names if type(name.ctx) is ast.Store}
     reads = {name.id for name in names} - sets
+    around = [n for n in ast.walk(statement.file.scope(anchor)) if type(n) is ast.Name]
+    sets &= {name.id for name in around if type(name.ctx) is ast.Load}
     first, last = sorted((n.lineno, n.col_offset) for n in (anchor, node))
     inside = set(names)
-    for other in ast.walk(statement.file.scope(anchor)):
-        if type(other) is not ast.Name or other in inside:
+    for other in around:
+        if other in inside:
             continue
         if first <= (other.lineno, other.col_offset) <= last:
             if type(other.ctx) is ast.Store and other.id in reads:

@@ -13,7 +13,7 @@ from autodetach.flow.facts import Cut, Operand, Rebinding, Shape
 from autodetach.flow.model.events import Access, Pass, Step
 from autodetach.flow.model.graph import MOVES, Lap, Node, Point, sources
 from autodetach.flow.model.passes import name_objects
-from autodetach.flow.model.values import ITEMS, Dict, Frame, Instance, List
+from autodetach.flow.model.values import ITEMS, Dict, Frame, Instance, List, options
 from autodetach.source.program import Site
 
 UNKNOWN, TENSOR = Shape("unknown"), Shape("tensor")
@@ -119,7 +119,10 @@ def rebinding(
             elif not (same_code and hold.expr):
                 return None
         elif not same_code and owner is not point.frame:
-            return None
+            names = [name for name, v in point.frame.cells.items() if owner in options(v)]
+            if len(names) != 1:
+                return None
+            text, shape = names[0], UNKNOWN
         named[text, shape] = None
     inside = tuple((text[1:], shape) for text, shape in named if text.startswith("."))
     plain = tuple(pair for pair in named if not pair[0].startswith("."))

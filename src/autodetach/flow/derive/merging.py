@@ -50,6 +50,7 @@ def _carried(first: CarriedState, second: CarriedState) -> CarriedState:
         united,
         learned_start=first.learned_start and second.learned_start,
         starved=first.starved or second.starved,
+        prediction=first.prediction or second.prediction,
     )
 
 

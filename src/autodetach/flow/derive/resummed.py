@@ -11,7 +11,7 @@ from autodetach.flow.derive.totals import number_uses
 from autodetach.flow.facts import Cut, Failure, ResummedLoss
 from autodetach.flow.model.events import Pass
 from autodetach.flow.model.graph import MOVES, Lap, Node
-from autodetach.flow.model.values import Frame
+from autodetach.flow.model.values import Frame, constant
 from autodetach.source.program import Site
 
 _SCALINGS = ("mul", "div", "scale", "mean", "sum", "neg")
@@ -39,7 +39,8 @@ def resummed(
         return ResummedLoss(hold.point.site(), name, failure, cuts=cuts)
     caller = event.point.within(fresh[0].point.frame)
     if caller is None or type(hold.cell[0]) is not Frame or event.hidden:
-        return ResummedLoss(additions[0], name, failure, cuts=cuts)
+        own = _is_a_layers_own(timeline, hold)
+        return ResummedLoss(additions[0], name, failure, cuts=cuts, of_a_layer=own)
     every_time = all(n.point.laps == caller.laps for n in fresh) and _same_block(
         caller.site(), additions
     )
@@ -68,6 +69,11 @@ def resummed(
         None,
         cuts,
     )
+
+
+def _is_a_layers_own(timeline: Timeline, hold: Node) -> bool:
+    added = (one for one in timeline.trace.accumulations if one.point.statement in hold.sums)
+    return hold.point.frame.in_forward and any(constant(one.previous) == 0 for one in added)
 
 
 def _only_adds(statement: ast.AST) -> bool:

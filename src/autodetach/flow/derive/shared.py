@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 
 from autodetach.flow.derive import holders
 from autodetach.flow.derive.reuse import Reuse, below, crossing_holds, first_below, frontier
@@ -37,6 +38,8 @@ def _classified(timeline: Timeline, reuse: Reuse) -> SharedGraph | None:
     event, earlier, node = reuse.event, reuse.earlier, reuse.node
     behind = timeline.weights_above(node)
     once = made_before_loop(reuse)
+    if once and behind and behind <= timeline.known.perhaps_frozen:
+        return None
     repeated = earlier is not None and stack_of(earlier.point) == stack_of(event.point)
     idle = [e for e in (event, earlier) if e and _is_idle(timeline, e, behind)]
     derived = _is_differentiated(timeline, node)
@@ -55,7 +58,10 @@ def _classified(timeline: Timeline, reuse: Reuse) -> SharedGraph | None:
     holds = crossing_holds(event, below(event, [node]), boundary)
     named = [hold for hold in _holds_in_sight(event, node) if hold.expr] if not once else holds
     hold = named[0] if named else node
-    return SharedGraph(hold.site, _name(hold), reuse.failure(), "learning")
+    failure = reuse.failure()
+    if reuse.step and not reuse.step.touches(behind or None):
+        failure = replace(failure, step=None)
+    return SharedGraph(hold.site, _name(hold), failure, "learning")
 
 
 def _is_differentiated(timeline: Timeline, node: Node) -> bool:
@@ -155,7 +161,7 @@ def _read_anew(event: Pass, leaf: Node, old: set[Node]) -> bool:
 
 
 def _is_loss(node: Node) -> bool:
-    return node.op.endswith(("_loss", "Loss")) or node.op in tables.LOSSES or node.kind == "unseen"
+    return tables.is_loss(node.op) or node.kind == "unseen"
 
 
 def _cuttable(

@@ -38,6 +38,26 @@ def growing_totals(timeline: Timeline, out: Observed) -> None:
     for site, group in groups.items():
         if site not in out.needed_graphs:
             _judge(timeline, site, group, out)
+    found = {fact.site.node for fact in out.facts.totals if not fact.escapes}
+    out.facts.totals = [
+        fact
+        for fact in out.facts.totals
+        if not _follows(groups[fact.site], found - {fact.site.node})
+    ]
+
+
+def _follows(group: list[_Added], others: set[Located]) -> bool:
+    """Whether its terms have a graph only from other totals, and lose it with their repair."""
+    todo = [node for added in group for term in added.event.terms for node in term.nodes]
+    seen = set(todo)
+    while todo:
+        node = todo.pop()
+        if others.isdisjoint(node.sums):
+            return False
+        if node.kind != "hold" or node.point.statement not in others:
+            todo += set(node.parents) - seen
+            seen.update(node.parents)
+    return True
 
 
 def _adds_gradient(event: Accumulation) -> bool:

@@ -194,7 +194,7 @@ def _add_to(
     if local:
         return place.store(value, NO_SUMS, None)
     if type(place.target) is ast.Subscript and type(place.owner) is Ref and place.owner.known:
-        previous = place.owner  # an element's graph is that of the whole tensor
+        previous = m.tensor(m.current(place.owner).node)  # an element's graph is the whole's
     total = place.store(value, this_sum(m), None)
     record_growth(m, place.target, owner, key, list(operands.items()), total, previous)
     return total

@@ -188,7 +188,7 @@ def set_subscript(
     sums = this_sum(m) if terms else sums
     previous = None
     if type(owner) is Ref and owner.known:
-        previous = None if m.nodes(owner) else m.tensor()  # it starts again after a `detach_()`
+        previous = None if m.graphs(owner) else m.tensor()  # it starts again after a `detach_()`
         stored = _set_tensor_item(m, owner, value, target, sums, source)
     elif type(owner) is List and type(target.slice) is ast.Slice:
         whole = ast.unparse(target.slice) == ":"

@@ -63,6 +63,11 @@ INTEGER_TYPES = _names("""
 """)
 LOSSES = _names("cross_entropy binary_cross_entropy binary_cross_entropy_with_logits kl_div")
 
+
+def is_loss(operation: str) -> bool:
+    return operation.endswith(("_loss", "Loss")) or operation in LOSSES
+
+
 # Layers of torch.nn without weights, by a part of their name.
 WEIGHTLESS = (
     *("Loss", "Pool", "Pad", "Dropout", "Flatten", "Unflatten", "Identity", "Upsampl", "Shuffle"),

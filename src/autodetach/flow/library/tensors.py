@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable
 
 from autodetach.flow.library import tables
-from autodetach.flow.model.events import GradRead, Pass, Step, Zero
+from autodetach.flow.model.events import Clip, GradRead, Pass, Step, Zero
 from autodetach.flow.model.graph import NO_LEAVES, NO_SUMS, Leaves, Node, sources
 from autodetach.flow.model.holding import held
 from autodetach.flow.model.machine import Machine
@@ -230,6 +230,10 @@ def _note_manual_update(m: Machine, role: Role, name: str, expr: Located | None)
     if role.kind == "grad":
         if name in ("zero_", "fill_"):
             m.trace.events.append(Zero(*m.now(expr), role.leaves or None))
+        elif name in ("clamp_", "clip_") and role.leaves:
+            events = m.trace.events
+            if events and type(events[-1]) is GradRead and events[-1].point is m.point:
+                events[-1] = Clip(*m.now(expr), role.leaves)
         return
     for event in reversed(m.trace.events[-12:]):
         if type(event) is Pass:

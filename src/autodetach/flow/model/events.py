@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from autodetach.flow.facts import Shape
-from autodetach.flow.model.graph import NO_LEAVES, Guard, Leaves, Node, Point
+from autodetach.flow.model.graph import NO_LEAVES, Guard, Leaf, Leaves, Node, Point
 from autodetach.flow.model.values import Frame, Instance, Obj, Value
 from autodetach.source.program import Located, Site
 
@@ -130,6 +130,7 @@ class Knowledge:
     optimizers: set[int] = field(default_factory=set)  # values that were told to zero_grad
     tensors: set[int] = field(default_factory=set)  # unknown values used as tensors
     scalars: set[int] = field(default_factory=set)  # values so used, and callables that gave one
+    perhaps_frozen: set[Leaf] = field(default_factory=set)  # frozen under a condition
     losses: set[int] = field(default_factory=set)  # unseen callables that gave a backward's root
 
 

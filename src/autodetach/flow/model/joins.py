@@ -10,6 +10,7 @@ from autodetach.flow.model.store import NEVER, Cell, Outcome
 from autodetach.flow.model.values import (
     FALSE,
     ITEMS,
+    TRUE,
     Choice,
     Const,
     Dict,
@@ -185,6 +186,8 @@ def _meet(m: Machine, outcomes: list[Outcome]) -> Value | None:
 
     def join_cell(cell: Cell, found: list[Option]) -> Value:
         if cell[0] is m.frozen:
+            if any(value is TRUE for _, value in found):
+                m.trace.known.perhaps_frozen.add(cell[1])
             return FALSE
         base = cell[0].cells.get(cell[1])
         if base is not None and any(value is base for _, value in found):
