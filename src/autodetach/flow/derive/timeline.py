@@ -122,6 +122,10 @@ class Timeline:
         return set().union(*(event.reached for event in self.passes if not event.only_derives))
 
     @cached_property
+    def freed(self) -> set[Node]:
+        return set().union(*(event.reached for event in self.passes if not event.retains))
+
+    @cached_property
     def started_at(self) -> dict[Node, list[Pass]]:
         """The passes, by the nodes that computed their roots."""
         found: dict[Node, list[Pass]] = {}
@@ -134,6 +138,17 @@ class Timeline:
     def escaped(self) -> set[Node]:
         """What unseen code could reach."""
         return set(upstream(*(node for node, _, _ in self.trace.escapes)))
+
+    @cached_property
+    def escaped_beside_totals(self) -> set[Node]:
+        """The same, other than through a total."""
+        found = {node for node, _, _ in self.trace.escapes if not node.sums}
+        todo = list(found)
+        while todo:
+            fresh = [p for p in todo.pop().parents if p not in found and not p.sums]
+            found.update(fresh)
+            todo += fresh
+        return found
 
     @cached_property
     def alike(self) -> dict[Stack, list[Pass]]:

@@ -73,7 +73,7 @@ def _placed(timeline: Timeline, event: Accumulation) -> _Added:
     argument = None
     if len(terms) == 1 and len(terms[0].nodes) == 1:
         for node in _moves(event, terms[0].nodes[0]):
-            if node in timeline.reached:
+            if node in timeline.reached or node in timeline.escaped_beside_totals:
                 break
             if node.kind == "pass" and event.point.within(node.point.frame):
                 argument = node
@@ -231,8 +231,11 @@ def _name(added: _Added) -> str:
 
 
 def _is_kept(timeline: Timeline, graph: list[Node]) -> bool:
-    """Whether the passes through the terms' graph only took derivatives, and left it usable."""
-    return timeline.used_up.isdisjoint(node for node in graph if node.saves)
+    """Whether the passes through the terms' graph left it usable, and no step has outdated it."""
+    saving = [node for node in graph if node.saves]
+    if timeline.used_up.isdisjoint(saving):
+        return True
+    return not timeline.steps and timeline.freed.isdisjoint(saving)
 
 
 def _spans_an_update(timeline: Timeline, event: Accumulation) -> bool:
