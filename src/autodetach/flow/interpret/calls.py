@@ -215,7 +215,7 @@ def _super_method(m: Machine, start: Super, name: str, call: Call) -> Value:
 
 def call_function(m: Machine, function: Function, call: Call) -> Value:
     if function.wrapper:
-        return m.call(function.wrapper, call)
+        return _call_wrapper(m, function.wrapper, function.grad, call)
     node = function.node
     levels = 2 if (node.end_lineno or 0) - node.lineno < LONGEST_RECURSIVE else 1
     if m.running.count(node) >= levels or len(m.running) > DEEPEST:
@@ -251,6 +251,15 @@ def call_function(m: Machine, function: Function, call: Call) -> Value:
         count, cost = m.costs.get(node, (0, 0))
         m.costs[node] = count + 1, cost + steps
         memory.remember(m, function, call, given, marks, result, writes)
+    return result
+
+
+def _call_wrapper(m: Machine, wrapper: Value, mode: bool | None, call: Call) -> Value:
+    if mode is None:
+        return m.call(wrapper, call)
+    grad, m.grad = m.grad, mode
+    result = m.call(wrapper, call)
+    m.grad = grad
     return result
 
 

@@ -57,16 +57,14 @@ def _decorate(m: Machine, function: Function, decorator: ast.expr) -> None:
         inner = replace(function)
         wrapper = m.call(m.evaluate(decorator), Call(None, [inner]))
         if wrapper is not inner and all(type(option) is Function for option in options(wrapper)):
-            function.wrapper = wrapper
+            function.wrapper, function.grad = wrapper, None
     elif type(value) is Library and "dispatch" in value.name:  # another body may run
         function.wrapper = Native(lambda call: unseen_call(m, m.tick(), call, "function"))
     elif type(value) is Library and value.name.endswith(("_grad", "_mode", "_enabled")):
         grad = m.grad
         mode = m.evaluate(decorator) if called is not decorator else m.call(value, Call(None, []))
         m.grad = grad
-        if type(mode) is GradMode and function.wrapper:
-            function.wrapper = m.call(mode, Call(None, [function.wrapper]))
-        elif type(mode) is GradMode:
+        if type(mode) is GradMode:
             function.grad = mode.enabled
 
 
