@@ -59,16 +59,14 @@ def _resummed(fact: ResummedLoss, numbers: bool) -> Proposal:
         title = f"split `{name}` into this step's loss and a total"
         for as_number in [True] * (numbers and fact.takes_number) + [False]:
             repairs.append(Repair(title, Safety.REVIEW, note, _split(fact, as_number)))
+    again = f"start `{name}` again for each update"
     if fact.restart:
         zero = Insert(*fact.restart, (f"{name} = 0",))
-        repairs.append(
-            Repair(f"start `{name}` again for each update", Safety.REVIEW, note, (zero,))
-        )
+        repairs.append(Repair(again, Safety.REVIEW, note, (zero,)))
     for cut in fact.cuts if fact.of_a_layer else ():
         zeros = [replace(p, zero=True) for p in cut if isinstance(p, Rebinding)]
         if len(zeros) == len(cut) and all(part.side == "before" for part in zeros):
-            title = f"start `{name}` again for each update"
-            repairs.append(Repair(title, Safety.REVIEW, note, tuple(zeros)))
+            repairs.append(Repair(again, Safety.REVIEW, note, tuple(zeros)))
     repairs += [Repair(f"detach `{name}` between steps", Safety.REVIEW, note, c) for c in fact.cuts]
     return Proposal(
         RULE,

@@ -62,10 +62,8 @@ def detach_operand(operand: Operand) -> list[Splice]:
     return [*added, Splice(site.start, site.start, before), Splice(site.end, site.end, after)]
 
 
-def rebind(rebinding: Rebinding) -> list[Splice]:
-    site, holders = rebinding.statement, rebinding.holders
-    layer = unused_name(site, "layer", "module") if rebinding.through else ""
-    holders = tuple((f"{layer}.{name}" if layer else name, shape) for name, shape in holders)
+def _detached(site: Site, holders: tuple[tuple[str, Shape], ...]) -> tuple[list[str], list[Splice]]:
+    """The lines that detach the holders, and the helper if they need a new one."""
     splices: list[Splice] = []
     tensors = [name for name, shape in holders if shape == _TENSOR]
     lines = [f"{name} = {name}.detach()" for name in tensors]
@@ -78,8 +76,15 @@ def rebind(rebinding: Rebinding) -> list[Splice]:
             before, after, added = _around(site, shape, name)
             lines.append(f"{name} = {before}{name}{after}")
             splices += added
-    if rebinding.zero:
-        lines, splices = [f"{name} = 0" for name, _ in holders], []
+    return lines, splices
+
+
+def rebind(rebinding: Rebinding) -> list[Splice]:
+    site, holders = rebinding.statement, rebinding.holders
+    layer = unused_name(site, "layer", "module") if rebinding.through else ""
+    holders = tuple((f"{layer}.{name}" if layer else name, shape) for name, shape in holders)
+    zeros = [f"{name} = 0" for name, _ in holders]
+    lines, splices = (zeros, []) if rebinding.zero else _detached(site, holders)
     if rebinding.through:
         model, attribute = rebinding.through
         test = f'\tif hasattr({layer}, "{attribute}"):'

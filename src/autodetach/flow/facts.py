@@ -193,8 +193,8 @@ class Harm:
     kind: Literal[
         "live",  # it lies inside a span that one backward covers
         "dropped",  # weights that are stepped no longer get one backward's gradient
-        "fresh",  # it lies in a helper, and also cuts what that computes for the present step
         "starved",  # nor that of any other
+        "fresh",  # it lies in a helper, and also cuts what that computes for the present step
         "misuse",  # the call cannot work on its value, or something now lacks a graph it needs
     ]
 

@@ -75,13 +75,9 @@ def _describe(
         if roles.is_ring(timeline, event, own[0]) or roles.is_keyed(own[0]):
             continue
         buffer = roles.is_buffer(timeline, event, own)
+        buffer = buffer or roles.is_collection_of_predictions(event, own[0])
         watched = any(hold in sources(n, MOVES - {"hold"}) for n in watching for hold in own)
-        collected = roles.is_collection_of_predictions(event, own[0])
-        cuts = (
-            ()
-            if buffer or collected or watched
-            else tuple(dict.fromkeys(_cuts(timeline, reuse, own, lap)))
-        )
+        cuts = () if buffer or watched else tuple(dict.fromkeys(_cuts(timeline, reuse, own, lap)))
         if total := resummed(timeline, reuse, failure, own, lap, cuts):
             out.facts.resummed.append(total)
             continue
@@ -95,7 +91,7 @@ def _describe(
                 _loop_site(lap),
                 timeline.is_foreign(event),
                 learned_start,
-                buffer or collected,
+                buffer,
                 starved,
                 any(roles.is_prediction(event, hold) for hold in own),
             )

@@ -72,13 +72,14 @@ def _judge(timeline: Timeline, event: Pass, node: Node, priors: list[Pass]) -> R
             return False
         return any(_sure(timeline, node, earlier, a, event, b) for a in own for b in ways)
 
-    def step_after(earlier: Pass) -> Step | None:
-        return next((s for s in steps if s.time > earlier.time and s.touches(earlier.leaves)), None)
+    def steps_after(earlier: Pass) -> Iterator[Step]:
+        return (s for s in steps if s.time > earlier.time and s.touches(earlier.leaves))
 
     for prior in reversed(priors):
         if not prior.retains and sure(prior, prior.reached[node]):
             chosen = any(not compatible(prior.path, other.path) for other in retainers)
-            return Reuse(event, node, "freed", prior, step_after(prior), not chosen, retainers)
+            first = next(steps_after(prior), None)
+            return Reuse(event, node, "freed", prior, first, not chosen, retainers)
     latest = next((p for p in reversed(retainers) if sure(p, p.reached[node])), None)
     for step in steps:
         if _outdates(timeline, step, node) and sure(step, [step.path]):
@@ -86,8 +87,8 @@ def _judge(timeline: Timeline, event: Pass, node: Node, priors: list[Pass]) -> R
     if not retainers:
         return None
     earlier = latest or retainers[-1]
-    steps = [step for step in steps if sure(step, [step.path])]
-    return Reuse(event, node, "retained", earlier, step_after(earlier), bool(latest), retainers)
+    first = next((step for step in steps_after(earlier) if sure(step, [step.path])), None)
+    return Reuse(event, node, "retained", earlier, first, bool(latest), retainers)
 
 
 def _sure(

@@ -43,7 +43,6 @@ from autodetach.flow.model.values import (
     Tup,
     Value,
 )
-from autodetach.source.program import Site
 
 DEEPEST = 48
 LONGEST_RECURSIVE = 40  # lines; a shorter function is followed into its first call of itself
@@ -170,7 +169,7 @@ def _may_differentiate(m: Machine, method: Function, call: Call) -> bool:
     """Whether an optimizer's own step may do more than update its weights."""
     if any(m.graphs(value) for value in call.values):
         return True
-    text = Site(method.frame.file, method.node).text
+    text = method.text
     return "backward(" in text or "autograd.grad(" in text
 
 

@@ -55,7 +55,8 @@ def _decorate(m: Machine, function: Function, decorator: ast.expr) -> None:
     value = m.evaluate(called) if type(called) in (ast.Name, ast.Attribute) else NONE
     if type(value) is Function or type(value) is Bound:
         inner = replace(function)
-        wrapper = m.call(m.evaluate(decorator), Call(None, [inner]))
+        decorate = value if called is decorator else m.evaluate(decorator)
+        wrapper = m.call(decorate, Call(None, [inner]))
         if wrapper is not inner and all(type(option) is Function for option in options(wrapper)):
             function.wrapper, function.grad = wrapper, None
     elif type(value) is Library and "dispatch" in value.name:  # another body may run

@@ -12,7 +12,7 @@ from autodetach.flow.library.training import is_optimizer, training_method
 from autodetach.flow.model.events import GradRead
 from autodetach.flow.model.graph import DOUBTFUL, MOVES, NO_LEAVES, Node, sources
 from autodetach.flow.model.holding import held, mapped
-from autodetach.flow.model.joins import guarded
+from autodetach.flow.model.joins import guarded, perhaps_holding
 from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.totals import parts_of, record_growth, this_sum
 from autodetach.flow.model.values import (
@@ -29,7 +29,7 @@ from autodetach.flow.model.values import (
     Value,
     options,
 )
-from autodetach.source.program import Located, Site
+from autodetach.source.program import Located
 
 _PIECES = MOVES | {"part"}
 _KEPT = "<kept>"
@@ -119,17 +119,14 @@ def _note_callback(m: Machine, value: Value) -> None:
     function = value.function if type(value) is Bound else value
     if type(function) is Native and function.method == "backward":
         m.trace.callbacks.append((m.point, None))
-    elif (
-        type(function) is Function and ".backward(" in Site(function.frame.file, function.node).text
-    ):
+    elif type(function) is Function and ".backward(" in function.text:
         m.trace.callbacks.append((m.point, function.node))
 
 
 def reflected(m: Machine, owner: Instance) -> Ref:
     """What `vars`, or `getattr` of an unknown name, gives: it may be any of the object's graphs."""
     m.escape(owner)
-    nodes = tuple(ref.node for ref in m.refs(owner, set()) if ref.node and not ref.role)
-    return m.unknown(m.gate(m.node("join", nodes, None), DOUBTFUL) if nodes else None)
+    return perhaps_holding(m, [r.node for r in m.refs(owner, set()) if r.node and not r.role])
 
 
 def own_dict(m: Machine, owner: Instance) -> Ref:
@@ -208,8 +205,7 @@ def _keep(m: Machine, receiver: Ref, call: Call) -> None:
     if receiver.node is None and any(node.solid for node in nodes):
         cell = receiver.symbol, _KEPT
         nodes += m.nodes(m.attributes.cells.get(cell, NONE))
-        kept = m.unknown(m.gate(m.node("join", tuple(nodes), None), DOUBTFUL))
-        m.store.write(m.attributes, cell, kept, 2)
+        m.store.write(m.attributes, cell, perhaps_holding(m, nodes), 2)
 
 
 def _bound(m: Machine, receiver: Ref, name: str) -> int:

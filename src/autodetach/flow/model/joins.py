@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from autodetach.flow.model.graph import ALWAYS, DOUBT, DOUBTFUL, NO_SUMS, ONE_OF, Guard
+from autodetach.flow.model.graph import ALWAYS, DOUBT, DOUBTFUL, NO_SUMS, ONE_OF, Guard, Node
 from autodetach.flow.model.machine import Exit, Machine
 from autodetach.flow.model.store import NEVER, Cell, Outcome
 from autodetach.flow.model.values import (
@@ -138,9 +138,12 @@ def _fewer(m: Machine, merged: list[Option]) -> list[Option]:
         return merged
     lost = Choice(merged[MOST_OPTIONS - 1 :])
     m.escape(lost)
-    nodes = m.nodes(lost)
-    node = m.gate(m.node("join", nodes, None), DOUBTFUL) if nodes else None
-    return [*merged[: MOST_OPTIONS - 1], (ALWAYS, m.unknown(node))]
+    return [*merged[: MOST_OPTIONS - 1], (ALWAYS, perhaps_holding(m, m.nodes(lost)))]
+
+
+def perhaps_holding(m: Machine, nodes: Sequence[Node]) -> Ref:
+    """An unknown value that may have any of these graphs, or none."""
+    return m.unknown(m.gate(m.node("join", tuple(nodes), None), DOUBTFUL) if nodes else None)
 
 
 def shortened(m: Machine, items: Sequence[Value], most: int = MOST_ITEMS) -> Tup:

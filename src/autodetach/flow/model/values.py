@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from autodetach.flow.model.graph import Guard, Leaves, Node, Point
-from autodetach.source.program import Definition, SourceFile
+from autodetach.source.program import Definition, Site, SourceFile
 
 
 class Value:
@@ -248,6 +248,10 @@ class Function(Value):
     grad: bool | None = None  # the mode that a decorator sets
     context: bool = False  # decorated with contextmanager
     wrapper: Value | None = None  # what the project's own decorators put in its place
+
+    @property
+    def text(self) -> str:
+        return Site(self.frame.file, self.node).text
 
 
 @dataclass(eq=False, slots=True)
