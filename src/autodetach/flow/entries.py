@@ -13,7 +13,7 @@ from autodetach.flow.interpret.interpreter import Interpreter
 from autodetach.flow.library import lightning
 from autodetach.flow.model.events import Pass, Trace
 from autodetach.flow.model.graph import ALWAYS, Node, Point
-from autodetach.flow.model.machine import OutOfBudget, Probe
+from autodetach.flow.model.machine import Machine, OutOfBudget, Probe
 from autodetach.flow.model.values import Bound, Call, Class, Const, Frame, Function, Instance, Value
 from autodetach.source.program import Project, SourceFile
 
@@ -83,18 +83,14 @@ class Session:
             for statement in self.file.tree.body:
                 self._guarded(lambda: m.execute([statement]))  # noqa: B023
         trace = m.trace
-        files = {
-            self.file.path,
-            *trace.files,
-            *(event.point.frame.file.path for event in trace.events),
-        }
+        files = {self.file, *trace.files, *(event.point.frame.file for event in trace.events)}
         observed = observe(trace, edited=m.probe is not None)
         self._untie()
         steps = budget - (0 if trace.gave_up else m.budget)
         return Run(
             entry,
             observed,
-            files,
+            {file.path for file in files},
             trace.called,
             trace.made,
             trace.saved,
@@ -139,7 +135,8 @@ class Session:
             cls.mro.clear()
         for node in self._holds:
             del node.cell
-        vars(self.m).clear()
+        for name in Machine.__slots__:
+            delattr(self.m, name)
 
     def _guarded(self, run: Callable[[], object]) -> None:
         m = self.m

@@ -12,7 +12,7 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from functools import reduce
+from functools import cache, reduce
 from operator import or_
 from pathlib import Path
 
@@ -44,6 +44,7 @@ class Explorer:
         self._suspects = _imported_suspects(texts, importers)
         self._relevant: set[ast.AST] = set()
         self._handlers = Handlers()
+        self._own_attributes = cache(_own_attributes)  # classes share their bases' methods
 
     def explore(self, outlines: list[Outline], handlers: Handlers) -> None:
         self._handlers = handlers
@@ -134,7 +135,7 @@ class Explorer:
             name
             for method in methods
             if method.name != "__init__" and method.args.args
-            for name in _own_attributes(session, method) - {method.name}
+            for name in self._own_attributes(method) - {method.name}
         }
         roots = [m.name for m in methods if m.name not in inner and m.name != "__init__"]
         return tuple(n for n in roots if not n.startswith("__") or n == "__call__") or ("",)
@@ -153,7 +154,7 @@ class Explorer:
         return True
 
 
-def _own_attributes(session: Session, method: Definition) -> set[str]:
+def _own_attributes(method: Definition) -> set[str]:
     first = method.args.args[0].arg
     return {
         node.attr

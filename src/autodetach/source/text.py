@@ -77,7 +77,7 @@ def coalesced(splices: Iterable[Splice]) -> list[Splice]:
 
 def line_starts(text: str) -> list[int]:
     """The offset of each line, split as Python's tokenizer splits them."""
-    return [0, *(match.end() for match in LINE_END.finditer(text))]
+    return [0, *map(re.Match.end, LINE_END.finditer(text))]
 
 
 def reason(error: OSError) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache, partial
 
 from autodetach.flow.derive import holders, roles
 from autodetach.flow.derive.resets import resettable, unreset_layers
@@ -24,13 +25,18 @@ def carried_state(
     """Record the reuses that come through state, and give back the others."""
     groups: dict[tuple[Lap | None, int, Guard], list[Reuse]] = defaultdict(list)
     rest = []
+    on_objects = [n for n in event.reached if n.kind == "hold" and type(n.cell[0]) is Instance]
+    rewritten = cache(partial(_rewritten, timeline, event, on_objects))
     for reuse in found:
         lap, cause = event.point.lap_after(reuse.node.time), reuse.earlier or reuse.step
         if lap and cause:
             since = cause.time if cause.time < lap.start else reuse.node.time
             boundary = next(start for start in lap.loop.laps if start > since)
+        elif cause and (holds := rewritten(cause.time)):
+            crossing = crossing_holds(event, below(event, [reuse.node]), cause.time)
+            boundary = 0 if set(holds).isdisjoint(crossing) else cause.time
         else:
-            boundary = _rewritten_since(timeline, reuse)
+            boundary = 0
         if not boundary or not cause:
             rest.append(reuse)
         elif reuse.kind != "retained" or reuse.step:
@@ -45,17 +51,14 @@ def carried_state(
     return rest
 
 
-def _rewritten_since(timeline: Timeline, reuse: Reuse) -> int:
-    """When an update came between two calls that each store state on an object; else 0."""
-    cause, event = reuse.earlier or reuse.step, reuse.event
-    if cause is None:
-        return 0
-    for hold in crossing_holds(event, below(event, [reuse.node]), cause.time):
-        if type(hold.cell[0]) is Instance:
-            for later in timeline.twins[hold.cell, hold.expr]:
-                if cause.time < later.time < event.time:
-                    return cause.time
-    return 0
+def _rewritten(timeline: Timeline, event: Pass, holds: list[Node], update: int) -> list[Node]:
+    """The holds from before an update whose statement stores again between that and the pass."""
+    return [
+        hold
+        for hold in holds
+        if hold.time < update
+        and any(update < twin.time < event.time for twin in timeline.twins[hold.cell, hold.expr])
+    ]
 
 
 def _describe(

@@ -100,12 +100,14 @@ def rebinding(
     point, statement, side = anchor
     named: dict[tuple[str, Shape], None] = {}
     through = None
+    on_object = any(type(hold.cell[0]) is Instance for hold in holds)
+    accesses = names_in(event, point.frame) if on_object else []
     for hold in holds:
         owner, key = hold.cell
         text, shape = _container(timeline, hold)
         same_code = _function(hold.point.frame) is _function(point.frame)
         if type(owner) is Instance and isinstance(key, str) and key.isidentifier():
-            ways = [access for access in names_in(event, point.frame) if access.target is owner]
+            ways = [access for access in accesses if access.target is owner]
             direct = next((access for access in ways if access.direct), None)
             rooted = next((access for access in ways if access.root), None)
             if same_code and hold.expr is not None and hold.point.frame is point.frame:

@@ -11,7 +11,7 @@ from autodetach.flow.derive.timeline import Observed, Timeline
 from autodetach.flow.facts import LoadedData, Operand
 from autodetach.flow.library import tables
 from autodetach.flow.model.events import Pass
-from autodetach.flow.model.graph import DOUBT, MOVES, Node, upstream
+from autodetach.flow.model.graph import DOUBT, MOVES, Node, above, upstream
 
 
 def loaded_data(timeline: Timeline, event: Pass, found: list[Reuse], out: Observed) -> set[Node]:
@@ -48,12 +48,12 @@ def _tensor_site(timeline: Timeline, event: Pass, load: Node, reuse: Reuse) -> N
     """The first expression on the way from the load that its uses show to be a tensor."""
     if load.callee in timeline.known.tensors:
         return load
-    start, way = made_before_loop(reuse), set(upstream(reuse.node))
+    start, way = made_before_loop(reuse), above(reuse.node)
     tainted = sorted(below(event, [load]), key=lambda node: node.time)
     for node in tainted:
         if node.kind != "op" or node.time > start or not isinstance(node.expr, ast.expr):
             continue
-        on_the_way = node in way or reuse.node in upstream(node)
+        on_the_way = node in way or reuse.node in above(node)
         if on_the_way and (type(node.expr) is ast.Call or _feeds_a_layer(event, node)):
             if not node.real and node.op not in ("mean", "std", "max", "min", "norm", "sum"):
                 return node

@@ -6,7 +6,7 @@ from autodetach.flow.derive.reuse import Reuse
 from autodetach.flow.derive.timeline import Observed, Timeline
 from autodetach.flow.facts import RetainedGraph
 from autodetach.flow.model.events import Pass, Step
-from autodetach.flow.model.graph import MOVES, NO_LEAVES, Node, Point, sources, upstream
+from autodetach.flow.model.graph import MOVES, NO_LEAVES, Leaves, Node, Point, above, sources
 from autodetach.source.program import Site
 
 Doubts = dict[Site, tuple[Site, str]]
@@ -84,34 +84,23 @@ def _escape(timeline: Timeline, event: Pass) -> tuple[Site, str] | None:
     if timeline.escaped.isdisjoint(kept):
         return None
     since = min(node.time for node in kept)
+    models = NO_LEAVES.union(
+        *(n.leaves for n in event.reached if n.kind != "unseen" or _may_be_model(timeline, n))
+    )
     clear: set[Node] = set()  # known to have nothing that is kept above them
     for node, point, time in timeline.trace.escapes:
         if time > event.time:
-            above = _above(node, since, clear)
-            if kept.isdisjoint(above):
-                clear |= above
-            elif not _outdated(timeline, event, node, time):
+            found = above(node, since=since, until=clear)
+            if kept.isdisjoint(found):
+                clear |= found
+            elif not _outdated(timeline, timeline.steps_between(event.time, time), node, models):
                 return _place(node, point), "this graph goes to code that could not be seen"
     return None
 
 
-def _above(node: Node, since: int, clear: set[Node]) -> set[Node]:
-    found, todo = {node}, [node]
-    while todo:
-        for parent in todo.pop().parents:
-            if parent not in found and parent not in clear and parent.time >= since:
-                found.add(parent)
-                todo.append(parent)
-    return found
-
-
-def _outdated(timeline: Timeline, event: Pass, node: Node, time: int) -> bool:
+def _outdated(timeline: Timeline, steps: list[Step], node: Node, models: Leaves) -> bool:
     """Whether a step has changed the escaping graph's weights, so that nothing can use it."""
-    behind = frozenset().union(*(n.leaves for n in upstream(node)))
-    models = frozenset().union(
-        *(n.leaves for n in event.reached if n.kind != "unseen" or _may_be_model(timeline, n))
-    )
-    steps = timeline.steps_between(event.time, time)
+    behind = timeline.leaves_above(node)
     return any(s.touches(behind) if s.leaves else models <= behind for s in steps)
 
 

@@ -147,10 +147,11 @@ def _outdates(timeline: Timeline, step: Step, node: Node) -> bool:
 def below(event: Pass, nodes: Iterable[Node]) -> set[Node]:
     """The nodes, and all between them and the pass's roots."""
     found, todo = set(nodes), list(nodes)
-    while todo:
-        fresh = [child for child in event.children.get(todo.pop(), ()) if child not in found]
-        found.update(fresh)
-        todo += fresh
+    for node in todo:
+        for child in event.children.get(node, ()):
+            if child not in found:
+                found.add(child)
+                todo.append(child)
     return found
 
 
@@ -175,10 +176,11 @@ def frontier(event: Pass, found: list[Reuse]) -> list[Reuse]:
         node = todo.pop()
         if node in by_node:
             first.append(by_node[node])
-        else:
-            fresh = [p for p in node.parents if p not in seen and p in event.reached]
-            seen.update(fresh)
-            todo += fresh
+            continue
+        for parent in node.parents:
+            if parent not in seen and parent in event.reached:
+                seen.add(parent)
+                todo.append(parent)
     if worst:
         doomed = below(event, [reuse.node for reuse in found if reuse.kind == worst.kind])
         first = [

@@ -11,7 +11,7 @@ from autodetach.flow.derive.timeline import Observed, Timeline, stack_of
 from autodetach.flow.facts import Cut, Operand, SharedGraph
 from autodetach.flow.library import tables
 from autodetach.flow.model.events import Pass
-from autodetach.flow.model.graph import DOUBT, MOVES, NO_LEAVES, Leaves, Node, sources, upstream
+from autodetach.flow.model.graph import DOUBT, MOVES, NO_LEAVES, Leaves, Node, above, sources
 from autodetach.flow.model.values import Instance
 
 _WEIGHTINGS = ("mul", "sub", "div")
@@ -123,7 +123,7 @@ def _only_weights(
     if not (once or other):
         return False
     tainted = below(event, [reuse.node])
-    old = set(upstream(reuse.node))
+    old = above(reuse.node)
     fresh = NO_LEAVES.union(
         *(
             n.leaves
@@ -147,7 +147,7 @@ def _only_weights(
         return False
     if other is not None:
         return all(
-            node.op == "mul" and any(n.op in _LIKELIHOODS for n in upstream(partner))
+            node.op == "mul" and any(n.op in _LIKELIHOODS for n in above(partner))
             for node, partner in first
         )
     return all(node.op in _WEIGHTINGS or _is_loss(node) for node, _ in first)

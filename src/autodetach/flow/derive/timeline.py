@@ -17,9 +17,9 @@ from autodetach.flow.model.graph import (
     Leaves,
     Node,
     Point,
+    above,
     compatible,
     sources,
-    upstream,
 )
 from autodetach.flow.model.values import Frame
 from autodetach.source.program import Site
@@ -54,6 +54,7 @@ class Timeline:
         self.steps = [event for event in self.events if type(event) is Step]
         self._uses: dict[Stack, list[tuple[Leaves | None, Leaves]]] = {}
         self._leaves: dict[Node, Leaves] = {}
+        self._weights: dict[Leaves, Leaves] = {}
         self._mark_real()
 
     def _without_schedulers(self, events: list[Event]) -> list[Event]:
@@ -137,7 +138,7 @@ class Timeline:
     @cached_property
     def escaped(self) -> set[Node]:
         """What unseen code could reach."""
-        return set(upstream(*(node for node, _, _ in self.trace.escapes)))
+        return above(*(node for node, _, _ in self.trace.escapes))
 
     @cached_property
     def escaped_beside_totals(self) -> set[Node]:
@@ -189,13 +190,21 @@ class Timeline:
 
     def weights(self, leaves: Leaves) -> Leaves:
         """Those of the leaves that are known to be weights."""
-        modules = self.known.modules
-        return frozenset(leaf for leaf in leaves if not leaf.symbol or leaf.symbol in modules)
+        if leaves not in self._weights:
+            modules = self.known.modules
+            found = (leaf for leaf in leaves if not leaf.symbol or leaf.symbol in modules)
+            self._weights[leaves] = frozenset(found)
+        return self._weights[leaves]
+
+    def leaves_above(self, node: Node) -> Leaves:
+        known = self._leaves
+        if node not in known:
+            parts = {known.get(one, one.leaves) for one in above(node, until=known)}
+            known[node] = NO_LEAVES.union(*parts)
+        return known[node]
 
     def weights_above(self, node: Node) -> Leaves:
-        if node not in self._leaves:
-            self._leaves[node] = self.weights(NO_LEAVES.union(*(n.leaves for n in upstream(node))))
-        return self._leaves[node]
+        return self.weights(self.leaves_above(node))
 
     def ends_span(self, event: Event, node: Node) -> bool:
         """Whether the event is a part of an update of the weights behind the node."""

@@ -139,7 +139,8 @@ def run_assign(m: Machine, node: ast.Assign | ast.AnnAssign) -> None:
     if node.value is None:
         return
     targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-    own = _own_operand(m, node, targets[0], node.value) if m.laps and len(targets) == 1 else None
+    adds = m.laps and len(targets) == 1 and m.frame.file.own_operands.get(node, True)
+    own = _own_operand(m, node, targets[0], node.value) if adds else None
     if own is None:
         value = m.evaluate(node.value)
         for target in targets:

@@ -269,7 +269,7 @@ def _followed(m: Machine, function: Function, call: Call) -> Value:
     frame.in_forward |= getattr(node, "name", "") == "forward"
     _bind(m, frame, function, call)
     m.trace.called.add(node)
-    m.trace.files.add(frame.file.path)
+    m.trace.files.add(frame.file)
     store = m.store
     outer = m.frame, m.point, m.path, m.returns, m.operands
     grad = m.grad
@@ -335,16 +335,17 @@ def _generated(m: Machine, frame: Frame) -> Value:
 
 def _bind(m: Machine, frame: Frame, function: Function, call: Call) -> None:
     spec, cells, written = function.node.args, frame.cells, call.sources
-    positional = spec.posonlyargs + spec.args
-    kwargs = dict(call.kwargs)
+    positional = spec.posonlyargs + spec.args if spec.posonlyargs else spec.args
+    kwargs = call.kwargs.copy()
     first_default = len(positional) - len(spec.defaults)
     for number, parameter in enumerate(positional):
         value = call.args[number] if number < len(call.args) else kwargs.pop(parameter.arg, None)
         if value is None:
             default = spec.defaults[number - first_default] if number >= first_default else None
             value = _missing(m, function, call, default)
-        cells[parameter.arg] = passed(m, value, written.get(value))
-    for parameter, default in zip(spec.kwonlyargs, spec.kw_defaults, strict=True):
+        cells[parameter.arg] = passed(m, value, written.get(value)) if type(value) is Ref else value
+    for number, parameter in enumerate(spec.kwonlyargs):
+        default = spec.kw_defaults[number]
         value = kwargs.pop(parameter.arg, None) or _missing(m, function, call, default)
         cells[parameter.arg] = passed(m, value, written.get(value))
     if spec.vararg:

@@ -61,7 +61,7 @@ def test(m: Machine, node: ast.expr) -> int:
 
 def _possible(m: Machine, literal: int) -> int:
     """The condition, decided if one of its sides contradicts the path."""
-    for side in (literal, -literal):
+    for side in (literal, -literal) if m.path and abs(literal) != YES else ():
         if against := [-other for other in m.implied.get(side, ()) if -other in m.path]:
             m.consulted += against
             return certain(side != literal)

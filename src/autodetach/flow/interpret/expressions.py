@@ -1,4 +1,7 @@
-"""One rule for each kind of expression."""
+"""One rule for each kind of expression.
+
+The commonest rules look their parts up in `EXPRESSIONS` themselves, to save a call of `evaluate`.
+"""
 
 from __future__ import annotations
 
@@ -52,20 +55,18 @@ def _constant(m: Machine, node: ast.Constant) -> Value:
 
 
 def _name(m: Machine, node: ast.Name) -> Value:
-    value = m.frame.cells.get(node.id)
+    frame, name = m.frame, node.id
+    value = frame.cells.get(name)
     if value is None or type(value) is Import:
-        value = lookup(m, node.id)
-    elif m.laps and m.frame.born < m.laps[-1].start:
-        m.reads.append((m.frame, node.id, value))
+        value = lookup(m, name)
+    elif m.laps and frame.born < m.laps[-1].start:
+        m.reads.append((frame, name, value))
     return read(m, value, node) if type(value) in TRACKED else value
 
 
-def unknown_expression(m: Machine, node: ast.expr) -> Value:
-    return m.unknown()
-
-
 def _attribute(m: Machine, node: ast.Attribute) -> Value:
-    return m.attribute(m.evaluate(node.value), node.attr, node)
+    owner = node.value
+    return m.attribute(EXPRESSIONS[type(owner)](m, owner), node.attr, node)
 
 
 def _binary(m: Machine, node: ast.BinOp) -> Value:
@@ -119,11 +120,12 @@ def _subscript(m: Machine, node: ast.Subscript) -> Value:
 
 
 def _slice(m: Machine, node: ast.Slice) -> Value:
-    bounds = [m.evaluate(part) if part else NONE for part in (node.lower, node.upper, node.step)]
-    known = all(bound is NONE or type(constant(bound)) is int for bound in bounds)
-    if known and constant(bounds[2]) != 0:
-        return Const(tuple(constant(bound) for bound in bounds))
-    return m.plain()
+    bounds: list[int | None] = []
+    for part in (node.lower, node.upper, node.step):
+        bound = m.evaluate(part) if part else NONE
+        if type(bound) is Const and (bound is NONE or type(bound.value) is int):
+            bounds.append(bound.value)
+    return Const(tuple(bounds)) if len(bounds) == 3 and bounds[2] != 0 else m.plain()
 
 
 def _formatted(m: Machine, node: ast.JoinedStr) -> Value:
@@ -157,9 +159,10 @@ def _call(m: Machine, node: ast.Call) -> Value:
     if type(function) is not ast.Attribute:
         if m.probe and node.args and _is_added_helper(m, function):
             return _helper_cut(m, node)
-        callee = m.evaluate(function)
+        callee = EXPRESSIONS[type(function)](m, function)
         return m.call(callee, _arguments(m, node))
-    receiver = m.evaluate(function.value)
+    owner = function.value
+    receiver = EXPRESSIONS[type(owner)](m, owner)
     call = _arguments(m, node)
     if type(receiver) is Library:
         if function.attr == "__init__" and type(call.first) is Instance:  # nn.Module.__init__(self)
@@ -203,7 +206,7 @@ def _arguments(m: Machine, node: ast.Call) -> Call:
     call = Call(node, [], {}, False, {})
     for argument in node.args:
         if type(argument) is not ast.Starred:
-            value = m.evaluate(argument)
+            value = EXPRESSIONS[type(argument)](m, argument)
             call.args.append(value)
             call.sources[value] = argument
             continue
@@ -225,6 +228,7 @@ def _arguments(m: Machine, node: ast.Call) -> Call:
 
 
 EXPRESSIONS: dict[type[ast.expr], Callable[[Machine, Any], Value]] = {
+    **dict.fromkeys(ast.expr.__subclasses__(), lambda m, node: m.unknown()),
     ast.Constant: _constant,
     ast.Name: _name,
     ast.Attribute: _attribute,

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 
 from autodetach.flow.interpret import attributes, calls, loops
-from autodetach.flow.interpret.expressions import EXPRESSIONS, unknown_expression
+from autodetach.flow.interpret.expressions import EXPRESSIONS
 from autodetach.flow.interpret.statements import STATEMENTS
 from autodetach.flow.model.graph import Point
 from autodetach.flow.model.machine import Machine, OutOfBudget
@@ -15,13 +15,20 @@ from autodetach.source.program import Located
 
 
 class Interpreter(Machine):
+    __slots__ = ()
     call = calls.call_value
     call_method = calls.call_method
     attribute = attributes.get_attribute
     stream = loops.stream_of
 
     def evaluate(self, node: ast.expr) -> Value:
-        return EXPRESSIONS.get(type(node), unknown_expression)(self, node)
+        return EXPRESSIONS[type(node)](self, node)
+
+    def operand(self, node: ast.expr) -> Value:
+        value = EXPRESSIONS[type(node)](self, node)
+        if self.operands is not None and node in self.operands:
+            self.operands[node] = value
+        return value
 
     def execute(self, block: list[ast.stmt]) -> bool:
         executed = self.trace.executed

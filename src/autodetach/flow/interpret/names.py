@@ -20,7 +20,7 @@ from autodetach.flow.model.values import (
     Value,
 )
 
-_BUILTINS = frozenset({*dir(builtins), "xrange"})
+_BUILTINS = {name: Library(f"builtins.{name}") for name in (*dir(builtins), "xrange")}
 _CODE = frozenset({Library, Module, Function, Class})  # their names are seldom bound again
 
 
@@ -28,7 +28,8 @@ def lookup(m: Machine, name: str) -> Value:
     frame = m.frame
     while (value := frame.cells.get(name)) is None:
         if frame.outer is None:
-            return _from_stars(m, frame, name, set()) or _undefined(m, frame, name)
+            starred = frame.stars and _from_stars(m, frame, name, set())
+            return starred or _BUILTINS.get(name) or _undefined(m, frame, name)
         frame = frame.outer
     if type(value) is Import:
         value = frame.cells[name] = follow(m, value)
@@ -38,8 +39,6 @@ def lookup(m: Machine, name: str) -> Value:
 
 
 def _undefined(m: Machine, module: Frame, name: str) -> Value:
-    if name in _BUILTINS:
-        return Library(f"builtins.{name}")
     if name in USUAL_NAMES:
         return Library(USUAL_NAMES[name])
     m.reads.append((m.frame, name, None))
@@ -71,7 +70,8 @@ def run_import(m: Machine, node: ast.Import | ast.ImportFrom) -> None:
             name = alias.asname or alias.name
             found = Import(file, node.module or "", node.level, alias.name)
         if name == "*":
-            m.frame.stars = (found, *m.frame.stars)
+            path = m.project.resolver.resolve(file.path, found.module, found.level)
+            m.frame.stars = ((found.module, path), *m.frame.stars)
         else:
             m.store.write(home(m, name), name, follow(m, found) if m.path else found)
 
@@ -107,11 +107,10 @@ def _exported(m: Machine, frame: Frame, name: str, seen: set[Frame]) -> Value | 
 
 def _from_stars(m: Machine, frame: Frame, name: str, seen: set[Frame]) -> Value | None:
     seen.add(frame)
-    for star in frame.stars:
-        path = m.project.resolver.resolve(star.importer.path, star.module, star.level)
+    for module, path in frame.stars:
         if path is None:
-            if star.module.startswith("torch") and name not in _BUILTINS and name[:1].isupper():
-                return Library(f"{star.module}.{name}")
+            if module.startswith("torch") and name not in _BUILTINS and name[:1].isupper():
+                return Library(f"{module}.{name}")
             continue
         source = module_frame(m, path)
         if source and source not in seen and (value := _exported(m, source, name, seen)):

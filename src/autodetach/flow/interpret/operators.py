@@ -61,11 +61,10 @@ def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: Locate
         )
         m.call_method(merged, "update", Call(None, [right]))
         return merged
-    refs = m.refs(Tup((left, right)))
-    if not refs:
+    if type(left) is not Ref and type(right) is not Ref and not m.refs(Tup((left, right))):
         return _plain(m, op, left, right)
     if type(op) not in _NAMES:
-        return Ref(None, m.tick(), any(ref.known for ref in refs))
+        return Ref(None, m.tick(), any(ref.known for ref in m.refs(Tup((left, right)))))
     if type(op) is ast.Div and any(type(v) is Plain and v.measured for v in options(right)):
         for graph in m.nodes(left):  # a tensor gives nan where a number raises
             m.needs_tensor(graph, "div", node)

@@ -183,7 +183,7 @@ def _listing(m: Machine, module: Instance, name: str) -> Value:
             for key in names.items
         ]
     else:
-        layers = descendants(module) if name.endswith("modules") else children(module)
+        layers = list(descendants(module)) if name.endswith("modules") else children(module)
         if len(layers) > _MOST_LISTED:
             stateless = {layer.base: layer for layer in layers if not _has_state(m, layer)}
             layers = [*stateless.values(), *(layer for layer in layers if _has_state(m, layer))]

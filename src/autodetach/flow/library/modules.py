@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from autodetach.flow.model.graph import NO_LEAVES, Leaves
 from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.values import (
-    ITEMS,
     Choice,
     Dict,
     Instance,
@@ -16,42 +15,49 @@ from autodetach.flow.model.values import (
     Role,
     Tup,
     Value,
+    options,
 )
 
 MEMBERS = "<members>"  # the cell in which a Sequential, ModuleList or ModuleDict has its members
 BUFFERS = "<buffers>"
 
 
-def _flat(value: Value, depth: int = 3) -> Iterator[Value]:
-    if type(value) is Choice:
-        for _, option in value.options:
-            yield from _flat(option, depth)
-    elif type(value) is Tup and depth:
-        for item in value.items:
-            yield from _flat(item, depth - 1)
-    elif (type(value) is List or type(value) is Dict) and depth:
-        for key, item in value.cells.items():
-            yield from _flat(item, depth - (key != ITEMS))
-    else:
-        yield value
+def _flat(values: Iterable[Value], depth: int = 3) -> list[Value]:
+    """The objects and tensors among the values, and in their containers."""
+    found: list[Value] = []
+    for value in values:
+        if type(value) is Instance or type(value) is Ref:
+            found.append(value)
+        elif type(value) is Choice:
+            found += _flat(options(value), depth)
+        elif type(value) is Tup and depth:
+            found += _flat(value.items, depth - 1)
+        elif (type(value) is List or type(value) is Dict) and depth:
+            found += _flat(value.cells.values(), depth - (type(value) is Dict))
+    return found
 
 
 def parts(module: Instance) -> list[Value]:
-    return [part for value in module.cells.values() for part in _flat(value)]
+    return _flat(module.cells.values())
 
 
 def children(module: Instance) -> list[Instance]:
     return list(dict.fromkeys(p for p in parts(module) if type(p) is Instance and p.module))
 
 
-def descendants(module: Instance) -> list[Instance]:
-    """The module and all below it."""
-    found, todo = {module: None}, [module]
+def descendants(module: Instance) -> dict[Instance, list[Value]]:
+    """The module and all below it, each with its parts."""
+    found: dict[Instance, list[Value]] = {module: []}
+    todo = [module]
     while todo:
-        fresh = [child for child in children(todo.pop()) if child not in found]
-        found.update(dict.fromkeys(fresh))
-        todo += fresh
-    return list(found)
+        layer = todo.pop()
+        if layer.cells:
+            found[layer] = parts(layer)
+        for part in found[layer]:
+            if type(part) is Instance and part.module and part not in found:
+                found[part] = []
+                todo.append(part)
+    return found
 
 
 def unseen_weights(m: Machine, symbol: int) -> Leaves:
@@ -68,9 +74,9 @@ def unseen_weights(m: Machine, symbol: int) -> Leaves:
 
 def weights_of(m: Machine, module: Instance) -> Leaves:
     found = []
-    for layer in descendants(module):
+    for layer, own in descendants(module).items():
         found.append(layer.leaves or NO_LEAVES)
-        for part in parts(layer):
+        for part in own:
             if type(part) is Ref and part.role and part.role.kind == "weights":
                 found.append(part.role.leaves)
             elif type(part) is Ref and not part.known and not part.node:
@@ -93,13 +99,13 @@ def holds_modules(value: Value, depth: int = 2) -> bool:
             or part.leaves is not None
             or (depth > 1 and any(holds_modules(inner, 1) for inner in part.cells.values()))
         )
-        for part in _flat(value)
+        for part in _flat([value])
     )
 
 
 def blur(m: Machine, value: Value, depth: int = 2) -> None:
     """The value was picked by an unknown index, so its weights stand for its siblings' too."""
-    for part in _flat(value):
+    for part in _flat([value]):
         if type(part) is Instance and part not in m.blurred:
             m.blurred.add(part)
             for leaf in weights_of(m, part) if part.module else part.leaves or ():

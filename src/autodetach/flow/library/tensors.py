@@ -53,8 +53,7 @@ def operate(
 ) -> Ref:
     """A differentiable operation. One written as an operator may be on numbers or arrays too."""
     refs: list[Ref] = []
-    for operand in operands:
-        refs += m.refs(operand)
+    m.collect(operands, refs, None)
     result = Ref(None, m.tick(), not by_operator, bool(refs))
     parents, sums, scalars = [], NO_SUMS, m.trace.known.scalars
     for ref in refs:

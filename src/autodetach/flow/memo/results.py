@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from autodetach.flow.model.graph import UNSURE, Guard
 from autodetach.flow.model.machine import Machine
@@ -46,7 +45,7 @@ def copied(
     if type(value) is Plain:
         if value.symbol < since:
             return value
-        return replace(value, symbol=m.tick(), index=None, place=None)
+        return Plain(m.tick(), value.number, None, value.counts, None, value.scaled, value.measured)
     if not depth or type(value) in (Entered, Function, Native, Stream):
         raise Unfit
     if type(value) is Tup:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from autodetach.flow.facts import Shape
 from autodetach.flow.model.graph import NO_LEAVES, Guard, Leaf, Leaves, Node, Point
 from autodetach.flow.model.values import Frame, Instance, Obj, Value
-from autodetach.source.program import Located, Site
+from autodetach.source.program import Located, Site, SourceFile
 
 
 @dataclass(eq=False, slots=True)
@@ -119,7 +118,7 @@ class Accumulation(Event):
     earlier: int  # when this statement last added to the same total; 0 if never
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Knowledge:
     """What the use of values and conditions has shown about them, by symbol."""
 
@@ -134,7 +133,7 @@ class Knowledge:
     losses: set[int] = field(default_factory=set)  # unseen callables that gave a backward's root
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Trace:
     known: Knowledge = field(default_factory=Knowledge)
     events: list[Event] = field(default_factory=list)
@@ -147,7 +146,7 @@ class Trace:
     callers: dict[ast.AST, set[ast.AST | None]] = field(default_factory=lambda: defaultdict(set))
     closed: dict[ast.AST, bool] = field(default_factory=dict)  # see `memory.is_closed`
     imported: set[ast.AST] = field(default_factory=set)
-    files: set[Path] = field(default_factory=set)  # whose functions ran
+    files: set[SourceFile] = field(default_factory=set)  # whose functions ran
     shapes: dict[Located, Shape] = field(default_factory=dict)  # of the values held at a target
     values: dict[Located, ast.expr] = field(default_factory=dict)  # what a target was given
     # Uses of an accumulation's total that a Python number would not stand, by method name.

@@ -7,6 +7,7 @@ passed. The path from a backward to an old node therefore names the holder that 
 from __future__ import annotations
 
 import ast
+from collections.abc import Container
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TYPE_CHECKING, Literal
@@ -76,7 +77,10 @@ class Point:
 
     def lap_after(self, time: int) -> Lap | None:
         """The current lap of the loop that was in an earlier lap at `time`."""
-        return next((lap for lap in self.laps if lap.loop.start <= time < lap.start), None)
+        for lap in self.laps:
+            if lap.loop.start <= time < lap.start:
+                return lap
+        return None
 
 
 @dataclass(eq=False, slots=True)
@@ -161,15 +165,21 @@ class Node:
 _TIME = attrgetter("time")
 
 
-def upstream(*roots: Node, since: int = 0) -> list[Node]:
-    """The roots, and the nodes made `since` that they hang on, youngest first."""
+def above(*roots: Node, since: int = 0, until: Container[Node] = ()) -> set[Node]:
+    """The roots, and the nodes made `since` that they hang on. None is passed that is `until`."""
     seen, todo = set(roots), list(roots)
-    while todo:
-        for parent in todo.pop().parents:
-            if parent not in seen and parent.time >= since:
-                seen.add(parent)
-                todo.append(parent)
-    return sorted(seen, key=_TIME, reverse=True)
+    for node in todo:
+        if node not in until:
+            for parent in node.parents:
+                if parent not in seen and parent.time >= since:
+                    seen.add(parent)
+                    todo.append(parent)
+    return seen
+
+
+def upstream(*roots: Node, since: int = 0) -> list[Node]:
+    """The nodes `above` the roots, youngest first."""
+    return sorted(above(*roots, since=since), key=_TIME, reverse=True)
 
 
 def sources(node: Node, through: frozenset[str] = MOVES) -> list[Node]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from functools import partial
 
 from autodetach.flow.facts import Shape
 from autodetach.flow.model.graph import NO_SUMS, Node
 from autodetach.flow.model.machine import Machine
-from autodetach.flow.model.store import NEVER
+from autodetach.flow.model.store import NEVER, Cell
 from autodetach.flow.model.values import (
     ITEMS,
     Choice,
@@ -25,6 +26,7 @@ from autodetach.flow.model.values import (
 from autodetach.source.program import Located
 
 TRACKED = (Ref, Choice)  # reading any other value leaves no trace
+_COMPOSITE = frozenset({Tup, Choice, List, Dict})
 
 
 def mapped(
@@ -36,7 +38,7 @@ def mapped(
         return value.on(change(value.node)) if value.node else value
     if not depth:
         return value
-    if type(value) is Tup:
+    if type(value) is Tup and value.items:
         items = tuple([mapped(m, item, change, since, depth - 1) for item in value.items])
         return value if items == value.items else Tup(items, value.exact, value.fields)
     if type(value) is Choice:
@@ -60,26 +62,30 @@ def held(
 ) -> Value:
     """The value as it is once `target` holds it."""
     if type(value) is Ref:
-        value = m.current(value)
+        if value.symbol in m.updates.cells:
+            value = m.current(value)
         if value.node is None:
             return value
-    elif type(value) not in (Tup, Choice, List, Dict):
+        if target is not None:
+            note_shape(m, target, value)
+        return value.on(_hold(m, (owner, key), target, sums, value.node))
+    if type(value) not in _COMPOSITE:
         return value
-    made = False
-
-    def hold(parent: Node) -> Node:
-        nonlocal made
-        made = True
-        node = m.move("hold", parent, target)
-        node.cell = (owner, key)
-        if sums:
-            node.sums |= sums
-        return node
-
+    made, hold = len(m.trace.nodes), partial(_hold, m, (owner, key), target, sums)
     result = mapped(m, value, hold, m.laps[-1].start if m.laps else m.frame.born)
-    if made and target is not None:
+    if len(m.trace.nodes) > made and target is not None:
         note_shape(m, target, value)
     return result
+
+
+def _hold(
+    m: Machine, cell: Cell, target: Located | None, sums: frozenset[ast.stmt], parent: Node
+) -> Node:
+    node = m.move("hold", parent, target)
+    node.cell = cell
+    if sums:
+        node.sums |= sums
+    return node
 
 
 def note_shape(m: Machine, expr: Located, value: Value) -> None:
@@ -102,7 +108,8 @@ def read(m: Machine, value: Value, expr: Located | None) -> Value:
         value = found[0][1]
     if type(value) is not Ref:
         return value
-    value = m.current(value)
+    if value.symbol in m.updates.cells:
+        value = m.current(value)
     if value.node is None or expr is None:
         return value
     node = m.move("read", value.node, expr)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from operator import itemgetter
 
 from autodetach.flow.model.graph import ALWAYS, DOUBT, DOUBTFUL, NO_SUMS, ONE_OF, Guard, Node
 from autodetach.flow.model.machine import Exit, Machine
@@ -10,6 +12,7 @@ from autodetach.flow.model.store import NEVER, Cell, Outcome
 from autodetach.flow.model.values import (
     FALSE,
     ITEMS,
+    NONE,
     TRUE,
     Choice,
     Const,
@@ -27,6 +30,8 @@ from autodetach.flow.model.values import (
 MOST_OPTIONS = 5
 MOST_ITEMS = 6
 Option = tuple[Guard, Value]
+_TENSORS, _UNKNOWNS = object(), object()  # two families of options
+_VALUE = itemgetter(1)
 
 
 def guarded(m: Machine, value: Value, guard: Guard) -> Value:
@@ -50,14 +55,16 @@ def join(m: Machine, found: Iterable[Option]) -> Value:
     m.spend()
     groups: dict[object, list[Option]] = {}
     for guard, value in found:
-        inner = value.options if type(value) is Choice else [(ALWAYS, value)]
-        for own, option in inner:
-            groups.setdefault(_family(option), []).append((guard | own, option))
+        if type(value) is Choice:
+            for own, option in value.options:
+                groups.setdefault(_family(option), []).append((guard | own, option))
+        else:
+            groups.setdefault(_family(value), []).append((guard, value))
     if not groups:
         return m.unknown()
-    if (Ref, True) in groups and (Ref, False) in groups:
-        groups[Ref, True] += groups.pop((Ref, False))
-    merged = [_merge(m, group) for group in groups.values()]
+    if _TENSORS in groups and _UNKNOWNS in groups:
+        groups[_TENSORS] += groups.pop(_UNKNOWNS)
+    merged = [_merge(m, group) if len(group) > 1 else group[0] for group in groups.values()]
     if len(merged) > MOST_OPTIONS:
         merged = _fewer(m, merged)
     return merged[0][1] if len(merged) == 1 else Choice(merged)
@@ -72,7 +79,7 @@ def any_of(m: Machine, values: Sequence[Value]) -> Value:
 
 def _family(value: Value) -> object:
     if type(value) is Ref:
-        return Ref, value.known
+        return _TENSORS if value.known else _UNKNOWNS
     if type(value) is Const:
         return Const, type(value.value), value.value
     if type(value) is Plain:
@@ -84,19 +91,24 @@ def _family(value: Value) -> object:
 
 def _merge(m: Machine, group: list[Option]) -> Option:
     guard, first = group[0]
-    for other, _ in group[1:]:
+    same = True
+    for other, value in group[1:]:
         guard &= other
-    if all(value is first for _, value in group):
+        same &= value is first
+    if same:
         # A container that one way may have dropped is not surely there on the others' terms.
         doubted = type(first) in (List, Dict) and any(DOUBT in own for own, _ in group)
         return guard | DOUBTFUL if doubted else guard, first
     if type(first) is Ref:
         return guard, _merge_refs(m, [(g, value) for g, value in group if type(value) is Ref])
     if type(first) is Plain:
-        plains = [value for _, value in group if type(value) is Plain]
-        number, scaled = all(p.number for p in plains), any(p.scaled for p in plains)
-        measured = any(plain.measured for plain in plains)
-        return guard, Plain(m.tick(), number, scaled=scaled, measured=measured)
+        joined = m.number()
+        for _, value in group:
+            if type(value) is Plain:
+                joined.number &= value.number
+                joined.scaled |= value.scaled
+                joined.measured |= value.measured
+        return guard, joined
     if type(first) is Tup:
         tuples = [(g, value) for g, value in group if type(value) is Tup]
         items = [join(m, [(g, t.items[i]) for g, t in tuples]) for i in range(len(first.items))]
@@ -105,24 +117,30 @@ def _merge(m: Machine, group: list[Option]) -> Option:
 
 
 def _merge_refs(m: Machine, group: list[tuple[Guard, Ref]]) -> Ref:
-    refs = [ref for _, ref in group]
-    nodes = [m.gate(r.node, guard) if guard else r.node for guard, r in group if r.node]
-    node = nodes[0] if len(nodes) == 1 else None
+    joined = Ref(None, group[0][1].symbol, True, True)
+    nodes, roles, symbols = [], [], {}
+    for guard, ref in group:
+        if ref.node:
+            nodes.append(m.gate(ref.node, guard) if guard else ref.node)
+        if ref.role:
+            roles.append(ref.role)
+        symbols[ref.symbol] = True
+        joined.known &= ref.known
+        joined.scalar &= ref.scalar
+        joined.foreign |= ref.foreign
     if len(nodes) > 1:
-        node = m.node("join", tuple(nodes), None)
-        node.sums = NO_SUMS.union(*(parent.sums for parent in nodes))
-    symbols = tuple(dict.fromkeys(ref.symbol for ref in refs))
-    joined = Ref(node, symbols[0], all(r.known for r in refs), all(r.scalar for r in refs))
-    joined.foreign = any(ref.foreign for ref in refs)
+        joined.node = m.node("join", tuple(nodes), None)
+        joined.node.sums = NO_SUMS.union(*[parent.sums for parent in nodes])
+    elif nodes:
+        joined.node = nodes[0]
     if len(symbols) > 1:
         joined.symbol = m.tick()
-        m.aliases[joined.symbol] = symbols
+        m.aliases[joined.symbol] = tuple(symbols)
         if not m.trace.known.modules.isdisjoint(symbols):
             m.trace.known.modules.add(joined.symbol)
     else:
-        joined.version = refs[-1].version
-    roles = [ref.role for ref in refs if ref.role]
-    if len(roles) == len(refs):
+        joined.version = group[-1][1].version
+    if len(roles) == len(group):
         leaves = roles[0].leaves.union(*(role.leaves for role in roles))
         joined.role = Role(roles[0].kind, leaves)
     return joined
@@ -177,7 +195,7 @@ def _outcome(m: Machine, mark: int, horizon: int, value: Value | None) -> Outcom
     changes = m.store.changes(mark, horizon)
     if m.updates.cells:
         for cell, (held, born) in changes.items():
-            if type(held) is Ref and cell[0] is not m.updates:
+            if type(held) is Ref and held.symbol in m.updates.cells and cell[0] is not m.updates:
                 changes[cell] = m.current(held), born
         if type(value) is Ref:
             value = m.current(value)
@@ -185,7 +203,9 @@ def _outcome(m: Machine, mark: int, horizon: int, value: Value | None) -> Outcom
 
 
 def _meet(m: Machine, outcomes: list[Outcome]) -> Value | None:
-    common = outcomes[0].path.intersection(*(outcome.path for outcome in outcomes))
+    common = outcomes[0].path
+    for outcome in outcomes[1:]:
+        common &= outcome.path
 
     def join_cell(cell: Cell, found: list[Option]) -> Value:
         if cell[0] is m.frozen:
@@ -193,7 +213,7 @@ def _meet(m: Machine, outcomes: list[Outcome]) -> Value | None:
                 m.trace.known.perhaps_frozen.add(cell[1])
             return FALSE
         base = cell[0].cells.get(cell[1])
-        if base is not None and any(value is base for _, value in found):
+        if base is not None and base in map(_VALUE, found):
             m.reads.append((*cell, base))
         if type(cell[0]) is List and cell[1] == ITEMS:
             return _join_contents(m, [(g, tup) for g, tup in found if type(tup) is Tup])
@@ -211,6 +231,9 @@ def _meet(m: Machine, outcomes: list[Outcome]) -> Value | None:
     values = [(o.path - common, o.value) for o in outcomes if o.value is not None]
     if len(values) <= 1:
         return values[0][1] if values else None
+    if all(value is NONE for _, value in values):  # the ends of a statement's arms
+        m.spend()
+        return NONE
     return join(m, values)
 
 
@@ -244,11 +267,7 @@ def each(m: Machine, choice: Choice, run: Callable[[Value], Value]) -> Value:
     usable = [o for o in found if not (type(o[1]) is Const and o[1].value is None)] or found
     if len(usable) == 1:
         return guarded(m, run(usable[0][1]), usable[0][0] - path)
-
-    def arm(option: Value) -> Callable[[], Value]:
-        return lambda: run(option)
-
-    result = branch(m, [(guard, arm(option)) for guard, option in usable])
+    result = branch(m, [(guard, partial(run, option)) for guard, option in usable])
     m.path = path
     return result or m.unknown()
 

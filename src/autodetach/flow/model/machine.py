@@ -65,6 +65,17 @@ class Exit:
 
 
 class Machine(ABC):
+    # CPython does not speed up the look-ups of an object with this many attributes in a dict.
+    __slots__ = (
+        *("project", "budget", "probe", "clock", "trace", "store", "frame", "frames", "point"),
+        *("path", "laps", "grad", "returns", "breaks", "continues", "modules", "updates"),
+        *("attributes", "frozen", "symbols", "parents", "aliases", "unseen_leaves", "leaves"),
+        *("neurons", "scalers", "observers", "added", "last_items", "operands", "literals"),
+        *("implied", "equalities", "members", "classes", "blurred", "running", "memory", "reads"),
+        *("last_freeze", "costs", "brief", "hooks", "consulted", "folds", "skips", "carries"),
+        *("fanout", "activity", "repeats"),
+    )
+
     def __init__(self, project: Project, file: SourceFile, budget: int, probe: Probe | None):
         self.project = project
         self.budget = budget
@@ -145,12 +156,9 @@ class Machine(ABC):
     def repeat(self, run: Callable[[], object]) -> None:
         """Do something as often as a loop would."""
 
+    @abstractmethod
     def operand(self, node: ast.expr) -> Value:
         """Evaluate a part of a formula, and note its value if a sum is being evaluated."""
-        value = self.evaluate(node)
-        if self.operands is not None and node in self.operands:
-            self.operands[node] = value
-        return value
 
     def spend(self) -> None:
         """Count a statement, a call or a join against the budget."""
@@ -175,7 +183,9 @@ class Machine(ABC):
             origins, youngest = self.trace.known.origins, 0
             for part in key:
                 if type(part) is int:
-                    youngest = max(youngest, origins.get(abs(part), abs(part)))
+                    part = abs(part)
+                    if (origin := origins.get(part, part)) > youngest:
+                        youngest = origin
             origins[found] = youngest
         return found
 
@@ -190,7 +200,8 @@ class Machine(ABC):
         return Plain(self.clock)
 
     def number(self) -> Plain:
-        return Plain(self.tick(), True)
+        self.clock += 1
+        return Plain(self.clock, True)
 
     def counter(self, count: int, offset: int) -> Plain:
         """A loop's counter. `i + 1` in one lap is the same value as `i` in the next."""
@@ -199,7 +210,8 @@ class Machine(ABC):
         return Plain(symbol, True, counts=True, place=(count, offset))
 
     def tensor(self, node: Node | None = None, scalar: bool = False) -> Ref:
-        return Ref(node, self.tick(), True, scalar)
+        self.clock += 1
+        return Ref(node, self.clock, True, scalar)
 
     def unknown(self, node: Node | None = None, symbol: int = 0) -> Ref:
         return Ref(node, symbol or self.tick(), False, False, True)
@@ -281,57 +293,64 @@ class Machine(ABC):
 
     def possible(self, choice: Choice) -> list[tuple[Guard, Value]]:
         """The options that the present path allows."""
-        found = [option for option in choice.options if compatible(option[0], self.path)]
+        path = self.path
+        if not path:
+            return choice.options
+        found = [option for option in choice.options if compatible(option[0], path)]
         if len(found) < len(choice.options):
-            self.consulted += [-n for guard, _ in choice.options for n in guard if -n in self.path]
+            self.consulted += [-n for guard, _ in choice.options for n in guard if -n in path]
         return found or choice.options
 
     def refs(self, value: Value, seen: set[Value] | None = None, depth: int = 5) -> list[Ref]:
         """The tensors in a value. With `seen`, also those inside the objects that it lacks."""
-        if type(value) is Ref:
-            value = self.current(value)
-            if value.role and value.role.kind == "weights" and not self.learning(value.role.leaves):
-                value = value.on(None)
-            return [value]
-        inner: Iterable[Value]
-        if not depth or type(value) is Const or type(value) is Plain:
-            return []
-        if type(value) is Tup:
-            inner = value.items
-        elif type(value) is Choice:
-            return [
-                ref.on(self.gate(ref.node, guard)) if ref.node and guard else ref
-                for guard, option in self.possible(value)
-                for ref in self.refs(option, seen, depth - 1)
-            ]
-        elif type(value) is List:
-            inner = self.contents(value).items
-        elif type(value) is Dict:
-            inner = list(value.cells.values())
-        elif type(value) is Instance and seen is not None and value not in seen:
-            seen.add(value)
-            inner, depth = list(value.cells.values()), depth + 1
-        elif type(value) is Stream and value.source is not None:
-            inner = [value.source]
-        else:
-            return []
         found: list[Ref] = []
-        for item in inner:
-            if type(item) is not Const and type(item) is not Plain:
-                found += self.refs(item, seen, depth - 1)
+        self.collect((value,), found, seen, depth)
         return found
+
+    def collect(
+        self, values: Iterable[Value], found: list[Ref], seen: set[Value] | None, depth: int = 5
+    ) -> None:
+        """Add the `refs` of the values to those found."""
+        for value in values:
+            if type(value) is Ref:
+                if value.symbol in self.updates.cells:
+                    value = self.current(value)
+                role = value.role
+                frozen = role and role.kind == "weights" and not self.learning(role.leaves)
+                found.append(value.on(None) if frozen else value)
+            elif not depth or type(value) is Const or type(value) is Plain:
+                continue
+            elif type(value) is Tup:
+                self.collect(value.items, found, seen, depth - 1)
+            elif type(value) is Choice:
+                for guard, option in self.possible(value):
+                    for ref in self.refs(option, seen, depth - 1):
+                        gated = ref.node and guard and self.gate(ref.node, guard)
+                        found.append(ref.on(gated) if gated else ref)
+            elif type(value) is List:
+                self.collect(self.contents(value).items, found, seen, depth - 1)
+            elif type(value) is Dict:
+                self.collect(value.cells.values(), found, seen, depth - 1)
+            elif type(value) is Instance and seen is not None and value not in seen:
+                seen.add(value)
+                self.collect(value.cells.values(), found, seen, depth)
+            elif type(value) is Stream and value.source is not None:
+                self.collect((value.source,), found, seen, depth - 1)
 
     def nodes(self, value: Value, deep: bool = False) -> tuple[Node, ...]:
         if type(value) is Const or type(value) is Plain:
             return ()
         if type(value) is Ref and not value.role:
-            node = self.current(value).node
+            node = (self.current(value) if value.symbol in self.updates.cells else value).node
             return (node,) if node else ()
-        return tuple([ref.node for ref in self.refs(value, set() if deep else None) if ref.node])
+        found: list[Ref] = []
+        self.collect((value,), found, set() if deep else None)
+        return tuple([ref.node for ref in found if ref.node]) if found else ()
 
     def graphs(self, value: Value, deep: bool = False) -> tuple[Node, ...]:
         """The value's nodes, without those that only mark a rewrite's cut."""
-        return tuple([node for node in self.nodes(value, deep) if not node.hollow])
+        nodes = self.nodes(value, deep)
+        return tuple([node for node in nodes if not node.hollow]) if self.probe else nodes
 
     def gate(self, node: Node, guard: Guard) -> Node:
         gate = self.move("gate", node, None)

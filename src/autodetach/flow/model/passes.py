@@ -16,10 +16,11 @@ from autodetach.flow.model.graph import (
     upstream,
 )
 from autodetach.flow.model.machine import Machine
-from autodetach.flow.model.values import Dict, Frame, Instance, List, Tup, Value, options
+from autodetach.flow.model.values import Choice, Dict, Frame, Instance, List, Tup, Value, options
 
 MOST_GUARDS = 4
 MOST_NAMED = 400
+_HOLDERS = frozenset({Instance, Choice, Tup, List, Dict})
 
 
 def run_pass(m: Machine, event: Pass) -> None:
@@ -114,9 +115,9 @@ def name_objects(frame: Frame) -> list[Access]:
     seen: set[tuple[Value, str]] = set()
     while todo and len(found) < MOST_NAMED:
         text, value, root, direct = todo.popleft()
-        alone = len(options(value)) == 1
+        alone = type(value) is not Choice or len(value.options) == 1
         for option in options(value):
-            if (option, root) in seen:
+            if type(option) not in _HOLDERS or (option, root) in seen:
                 continue
             seen.add((option, root))
             if type(option) is Instance:
@@ -124,8 +125,9 @@ def name_objects(frame: Frame) -> list[Access]:
                 nameable = direct and alone and (text == own or "<wrapped>" not in option.cells)
                 found.append(Access(text, option, top, nameable))
                 for key, inner in option.cells.items():
-                    named = nameable and str(key).isidentifier()
-                    todo.append((f"{text}.{key}" if named else text, inner, top, named))
+                    if type(inner) in _HOLDERS:
+                        named = nameable and str(key).isidentifier()
+                        todo.append((f"{text}.{key}" if named else text, inner, top, named))
             elif type(option) is Tup:
                 todo += [(text, item, root, False) for item in option.items]
             elif type(option) is List or type(option) is Dict:

@@ -24,6 +24,8 @@ class Outcome:
 
 
 class Store:
+    __slots__ = ("barrier", "journal")
+
     def __init__(self) -> None:
         self.journal: list[tuple[Obj, Any, Value | None, int]] = []
         self.barrier = 0  # the latest branch or call; younger objects need no journal
@@ -40,11 +42,11 @@ class Store:
 
     def changes(self, mark: int, horizon: int) -> dict[Cell, tuple[Value | None, int]]:
         """The present value and the age of each cell written since `mark`."""
-        return {
-            (obj, key): (obj.cells.get(key), born)
-            for obj, key, _, born in self.journal[mark:]
-            if born <= horizon
-        }
+        found = {}
+        for obj, key, _, born in self.journal[mark:]:
+            if born <= horizon:
+                found[obj, key] = obj.cells.get(key), born
+        return found
 
     def undo(self, mark: int, horizon: int) -> None:
         for obj, key, old, born in reversed(self.journal[mark:]):
@@ -63,25 +65,24 @@ class Store:
         join: Callable[[Cell, list[tuple[Guard, Value]]], Value],
     ) -> None:
         """Write into the undone heap what the outcomes changed, joined under their conditions."""
-        guards = [outcome.path - common for outcome in outcomes]
-        cells = {cell: born for o in outcomes for cell, (_, born) in o.changes.items()}
-        for cell, born in cells.items():
+        ways = [(o.path - common, o.changes, o.horizon) for o in outcomes]
+        cells: dict[Cell, tuple[Value | None, int]] = {}
+        for outcome in outcomes:
+            cells.update(outcome.changes)
+        for cell, (_, born) in cells.items():
             obj, key = cell
             base = obj.cells.get(key)
             found: list[tuple[Guard, Value]] = []
-            absent = False
-            for guard, outcome in zip(guards, outcomes, strict=True):
-                if cell in outcome.changes:
-                    value = outcome.changes[cell][0]
-                else:
-                    value = base if born <= outcome.horizon else None
+            differ = False
+            for guard, changes, horizon in ways:
+                change = changes.get(cell)
+                value = change[0] if change else base if born <= horizon else None
                 if value is not None:
                     found.append((guard, value))
-                elif born <= outcome.horizon:
-                    absent = True
-            if not found:
-                self.write(obj, key, None, born)
-            elif not absent and all(value is found[0][1] for _, value in found):
-                self.write(obj, key, found[0][1], born)
+                    differ |= value is not found[0][1]
+                elif born <= horizon:
+                    differ = True
+            if found:
+                self.write(obj, key, join(cell, found) if differ else found[0][1], born)
             else:
-                self.write(obj, key, join(cell, found), born)
+                self.write(obj, key, None, born)

@@ -193,7 +193,7 @@ class Frame(Obj):
         self.captured = False  # a function that was defined here can read the variables later
         self.in_forward: bool = caller is not None and caller.frame.in_forward
         self.shared: dict[str, Frame] | None = None  # names declared global or nonlocal
-        self.stars: tuple[Import, ...] = ()
+        self.stars: tuple[tuple[str, Path | None], ...] = ()  # modules, with their files
         self.yields: list[tuple[Value, bool]] | None = None  # each with its grad mode
 
 
