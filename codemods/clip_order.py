@@ -19,7 +19,8 @@ _MESSAGES = {
 def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
     for fact in facts.clips:
         places = {"step": fact.step.where(fact.site), "backward": fact.backward.where(fact.site)}
-        order = "backward, `unscale_`, clip, step" if fact.unscale else "backward, clip, step"
+        scaled = fact.unscale or fact.problem == "scaled"
+        order = "backward, `unscale_`, clip, step" if scaled else "backward, clip, step"
         yield Proposal(
             RULE,
             fact.site,
@@ -37,8 +38,9 @@ def _repairs(fact: MisplacedClip) -> Iterator[Repair]:
     edits: list[Edit] = []
     titles = []
     if fact.unscale:
-        scaler, optimizer = fact.unscale
-        edits.append(Insert(anchor, side, (f"{scaler}.unscale_({optimizer})",)))
+        scaler, *optimizers = fact.unscale
+        lines = (f"{scaler}.unscale_({optimizer})" for optimizer in dict.fromkeys(optimizers))
+        edits.append(Insert(anchor, side, tuple(lines)))
         titles.append("unscale the gradients")
     if fact.statement:
         edits.append(Move(fact.statement, anchor, side))

@@ -39,6 +39,8 @@ def _carried(fact: CarriedState) -> Proposal:
             f"the weights from {fact.learned_start.where(fact.site)} then learn in the first step "
             "only; computing the state from them again may be what you want"
         )
+    if fact.target and not fact.starved:
+        note, accepts = "the stored targets no longer pass a gradient on", (*accepts, "live")
     if fact.prediction:
         safety = Safety.UNPROVEN
         note = "only the target then learns; computing the prediction again may be what you want"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from autodetach.edit import layout
-from autodetach.edit.naming import unused_name
+from autodetach.edit.naming import imported_as, module_name, unused_name
 from autodetach.flow.facts import Operand, Rebinding, Shape
 from autodetach.source.program import Site
 from autodetach.source.text import Splice
@@ -79,12 +79,36 @@ def _detached(site: Site, holders: tuple[tuple[str, Shape], ...]) -> tuple[list[
     return lines, splices
 
 
+def _copied(site: Site, holders: tuple[tuple[str, Shape], ...]) -> tuple[list[str], list[Splice]]:
+    """The same for the fields of frozen dataclasses."""
+    package = imported_as(site, "dataclasses")
+    replace, needed = module_name(site, "dataclasses.replace", "replace_fields")
+    if needed and package:
+        replace, needed = f"{package}.replace", None
+    splices = layout.at_top(site.file, [needed], spaced=False) if needed else []
+    fields: dict[str, list[str]] = {}
+    for name, shape in holders:
+        before, after, added = (
+            ("", ".detach()", []) if shape == _TENSOR else _around(site, shape, name)
+        )
+        owner, _, field = name.rpartition(".")
+        fields.setdefault(owner, []).append(f"{field}={before}{name}{after}")
+        splices += added
+    if "" in fields:
+        raise layout.Unwritable
+    return [
+        f"{owner} = {replace}({owner}, {', '.join(own)})" for owner, own in fields.items()
+    ], splices
+
+
 def rebind(rebinding: Rebinding) -> list[Splice]:
     site, holders = rebinding.statement, rebinding.holders
     layer = unused_name(site, "layer", "module") if rebinding.through else ""
     holders = tuple((f"{layer}.{name}" if layer else name, shape) for name, shape in holders)
     zeros = [f"{name} = 0" for name, _ in holders]
     lines, splices = (zeros, []) if rebinding.zero else _detached(site, holders)
+    if rebinding.frozen:
+        lines, splices = _copied(site, holders)
     if rebinding.through:
         model, attribute = rebinding.through
         test = f'\tif hasattr({layer}, "{attribute}"):'

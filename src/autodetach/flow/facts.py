@@ -46,6 +46,7 @@ class Rebinding:
     # For holders that only `modules()` reaches: the model, and a layer's attribute to test for.
     through: tuple[str, str] | None = None
     zero: bool = False  # they are sums, and get 0 instead
+    frozen: bool = False  # they are fields of a dataclass that has to be copied
 
 
 Cut = tuple[Operand | Rebinding, ...]
@@ -94,6 +95,7 @@ class CarriedState:
     buffer: bool = False  # a list that is backpropagated as a whole and never emptied
     starved: Site | None = None  # a layer whose output serves only the next step
     prediction: bool = False  # the next step's loss takes it as its input
+    target: bool = False  # a list keeps it for later losses, which take it as their target
 
 
 @dataclass(frozen=True)
@@ -181,7 +183,7 @@ class MisplacedClip:
     step: Site
     statement: Site | None = None  # the clip with its guard, if it has to move and can
     anchor: tuple[Site, Literal["before", "after"]] | None = None
-    unscale: tuple[str, str] | None = None  # the scaler and the optimizer, where one is needed
+    unscale: tuple[str, ...] | None = None  # the scaler, and the optimizers that need it
     settled: bool = True  # false: it bounds each micro-batch now, and would bound their sum
 
 

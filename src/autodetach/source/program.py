@@ -33,7 +33,7 @@ class SourceFile:
         self.path = document.path
         self.tree = tree or document.parse()
         # What the interpreter has read off statements, so that it walks each only once.
-        self.mentions: dict[ast.stmt, tuple[list[str], bool]] = {}
+        self.mentions: dict[ast.stmt, tuple[list[tuple[str, ...]], bool]] = {}
         self.own_operands: dict[ast.stmt, ast.expr | None] = {}
 
     def offset(self, line: int, column: int) -> int:

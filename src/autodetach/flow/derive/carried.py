@@ -11,7 +11,7 @@ from autodetach.flow.derive import holders, roles
 from autodetach.flow.derive.resets import resettable, unreset_layers
 from autodetach.flow.derive.resummed import resummed
 from autodetach.flow.derive.reuse import Reuse, below, crossing_holds, first_below
-from autodetach.flow.derive.timeline import Observed, Timeline, stack_of
+from autodetach.flow.derive.timeline import Observed, Timeline, kind_of
 from autodetach.flow.facts import CarriedState, Cut
 from autodetach.flow.model.events import Pass
 from autodetach.flow.model.graph import MOVES, Guard, Lap, Node, sources, upstream
@@ -77,10 +77,13 @@ def _describe(
     for own in by_statement.values():
         if roles.is_ring(timeline, event, own[0]) or roles.is_keyed(own[0]):
             continue
-        buffer = roles.is_buffer(timeline, event, own)
+        target = all(roles.is_stored_target(event, hold) for hold in own)
+        buffer = not target and roles.is_buffer(timeline, event, own)
         buffer = buffer or roles.is_collection_of_predictions(event, own[0])
         watched = any(hold in sources(n, MOVES - {"hold"}) for n in watching for hold in own)
         cuts = () if buffer or watched else tuple(dict.fromkeys(_cuts(timeline, reuse, own, lap)))
+        if target and not watched and (cut := holders.at_write(timeline, own)):
+            cuts = cut, holders.of_any_shape(cut)
         if total := resummed(timeline, reuse, failure, own, lap, cuts):
             out.facts.resummed.append(total)
             continue
@@ -97,6 +100,7 @@ def _describe(
                 buffer,
                 starved,
                 any(roles.is_prediction(event, hold) for hold in own),
+                target,
             )
         )
 
@@ -119,8 +123,10 @@ def _cuts(timeline: Timeline, reuse: Reuse, holds: list[Node], lap: Lap | None) 
     at_write = None if live else holders.at_write(timeline, holds)
     returned = any(holders.is_returned(hold) for hold in holds)  # a cut there hits every caller
     found.append(None if returned else at_write)
+    if not live and (feeders := holders.feeders(holds)):
+        found += [holders.at_write(timeline, own) for own in (feeders, feeders + holds)]
     anchors = list(holders.after_update(timeline, event, lap))
-    if reuse.earlier and stack_of(reuse.earlier.point) != stack_of(event.point):
+    if reuse.earlier and kind_of(reuse.earlier) != kind_of(event):
         anchors = [*holders.after_update(timeline, reuse.earlier, None), *anchors]
     if not live and isinstance(hold.point.statement, ast.Assign | ast.AnnAssign):
         anchors.append((hold.point, hold.point.site(), "after"))

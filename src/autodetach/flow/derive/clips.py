@@ -11,6 +11,7 @@ from autodetach.flow.derive.timeline import Observed, Timeline
 from autodetach.flow.facts import MisplacedClip
 from autodetach.flow.model.events import Clip, Event, GradRead, Pass, Step, Unscale, Zero
 from autodetach.flow.model.graph import Point, compatible
+from autodetach.flow.model.values import Frame
 from autodetach.source.program import Site
 
 _CLIPS = re.compile("clip|clamp_")
@@ -46,7 +47,9 @@ def _judge(timeline: Timeline, clip: Clip) -> MisplacedClip | None:
         if event is following or (type(event) is Zero and _covers(timeline, event, clip)):
             break
         if isinstance(event, Step | GradRead) and event.touches(clip.leaves):
-            if not (zeroed and spent):
+            # A step without a backward in sight has gradients that were set some other way.
+            known = event.leaves or event.owner in timeline.known.optimizers
+            if (type(event) is Step and known) or not (zeroed and spent):
                 return None
     past = (source, spent[-1]) if source and spent else None
     steps = [e for e in timeline.after(following) if type(e) is Step] if following else []
@@ -59,6 +62,8 @@ def _judge(timeline: Timeline, clip: Clip) -> MisplacedClip | None:
     if not updates:
         return None
     backward, step = (near or updates)[0]
+    if len({_generators(event) for event in (backward, clip, step)}) > 1:
+        return None
     problem: Literal["after-step", "before-backward"]
     problem = "after-step" if backward is source else "before-backward"
     settled = len(near) < 2 or (step.leaves is not None and clip.leaves is not None and not zeroed)
@@ -69,13 +74,19 @@ def _judge(timeline: Timeline, clip: Clip) -> MisplacedClip | None:
     return MisplacedClip(clip.site, problem, backward.site, step.site, statement, anchor, unscale)
 
 
+def _generators(event: Event) -> frozenset[Frame]:
+    """Those that it is in. They run at once, so their order with other code is not the real one."""
+    frames = (point.frame for point in event.point.stack())
+    return frozenset(f for f in frames if f.yields and f.function and not f.function.context)
+
+
 def _covers(timeline: Timeline, zero: Zero, clip: Clip) -> bool:
     if zero.leaves and clip.leaves:
         return timeline.weights(clip.leaves) <= zero.leaves
     return len({step.owner for step in timeline.steps}) <= 1
 
 
-def _unscaling(timeline: Timeline, clip: Clip, update: Update) -> tuple[str, str] | None:
+def _unscaling(timeline: Timeline, clip: Clip, update: Update) -> tuple[str, ...] | None:
     """The scaler and the optimizer, if nothing unscales between the backward and the step."""
     backward, step = update
     if not (backward.scaled and step.scaler) or clip.unscales or type(step.expr) is not ast.Call:
@@ -95,16 +106,34 @@ def _unscales(events: Sequence[Event], step: Step) -> bool:
     )
 
 
+def _steps_using(clip: Clip, after: list[Event]) -> list[Step]:
+    """The first step of the clipped weights, and those of their other optimizers beside it."""
+    found: dict[int, Step] = {}
+    for event in after:
+        if found and type(event) is Pass:
+            break
+        if type(event) is Step and event.touches(clip.leaves):
+            if not found or (clip.leaves and event.leaves):
+                found.setdefault(event.owner, event)
+    return list(found.values())
+
+
 def _scaled(
     timeline: Timeline, clip: Clip, source: Pass, after: list[Event]
 ) -> MisplacedClip | None:
-    step = next((e for e in after if type(e) is Step and e.touches(clip.leaves)), None)
-    if not (source.scaled and step and step.scaler) or clip.unscales:
-        return None
     earlier = timeline.between(source.time, clip.time)
-    if _unscales(earlier, step) or any(type(e) is GradRead for e in earlier):
+    if not source.scaled or clip.unscales or any(type(e) is GradRead for e in earlier):
         return None
+    steps = [e for e in _steps_using(clip, after) if e.scaler and not _unscales(earlier, e)]
+    if not steps:
+        return None
+    step = steps[0]
+    if any(lap.loop.counted for lap in step.point.laps[len(clip.point.laps) :]):
+        return MisplacedClip(clip.site, "scaled", source.site, step.site)  # its optimizers vary
     unscale = _unscaling(timeline, clip, (source, step))
+    for other in steps[1:]:
+        more = _unscaling(timeline, clip, (source, other))
+        unscale = unscale and more and (*unscale, *more[1:])
     once = step.point.laps == clip.point.laps and not any(
         abs(literal) in timeline.known.counters for literal in step.path - clip.path
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from autodetach.flow.derive.timeline import Observed, Timeline, stack_of
+from autodetach.flow.derive.timeline import Observed, Timeline, kind_of, stack_of
 from autodetach.flow.facts import Harm
 from autodetach.flow.model.events import Pass
 from autodetach.flow.model.graph import (
@@ -32,7 +32,7 @@ def harms(timeline: Timeline, out: Observed) -> None:
         if event.roots and all(root.hollow for root in event.roots):
             lost += event.roots
         found += [Harm(node.site, "misuse") for node in upstream(*lost) if node.kind == "cut"]
-        reached = NO_LEAVES.union(*(e.leaves for e in timeline.alike[stack_of(event.point)]))
+        reached = NO_LEAVES.union(*(e.leaves for e in timeline.alike[kind_of(event)]))
         asked = [timeline.weights_above(node) for node in event.inputs or ()]
         feeding: list[Node] = []
         for cut, ways in event.reached.items():

@@ -10,8 +10,8 @@ from typing import Literal
 from autodetach.flow.derive.reuse import below
 from autodetach.flow.derive.timeline import Timeline
 from autodetach.flow.facts import Cut, Operand, Rebinding, Shape
-from autodetach.flow.model.events import Access, Pass, Step
-from autodetach.flow.model.graph import MOVES, Lap, Node, Point, sources
+from autodetach.flow.model.events import Access, Pass, Step, Term
+from autodetach.flow.model.graph import MOVES, Lap, Node, Point, sources, upstream
 from autodetach.flow.model.passes import name_objects
 from autodetach.flow.model.values import ITEMS, Dict, Frame, Instance, List, options
 from autodetach.source.program import Site
@@ -33,10 +33,16 @@ def holder_name(hold: Node) -> str:
             return hold.point.site(call.func.value).words
     if type(statement) is ast.AugAssign:
         return hold.point.site(statement.target).words
-    return hold.site.words if hold.expr else str(hold.cell[1])
+    owner, key = hold.cell
+    if not hold.expr and type(owner) is Instance and owner.cls and owner.cls.fields:
+        return f"{owner.cls.node.name}.{key}"
+    return hold.site.words if hold.expr else str(key)
 
 
 def shape_at(timeline: Timeline, hold: Node) -> Shape:
+    owner, key = hold.cell
+    if not hold.expr and type(owner) is Instance and owner.cls and owner.cls.fields:
+        return timeline.trace.shapes.get((owner.cls.node, key), UNKNOWN)
     return timeline.trace.shapes.get(hold.expr, UNKNOWN) if hold.expr else UNKNOWN
 
 
@@ -70,11 +76,30 @@ def at_write(timeline: Timeline, holds: list[Node]) -> Cut | None:
         direct = read.kind in ("read", "pass") and read.expr is not None
         if direct and read.expr is not source and (source is None or read.op == "tensor"):
             found[Operand(read.site, TENSOR if read.op == "tensor" else UNKNOWN)] = None
+        elif term := _term(timeline, hold):
+            found[Operand(hold.point.site(term.expr), term.shape)] = None
         elif source is not None:
             found[Operand(hold.point.site(source), shape_at(timeline, hold))] = None
         else:
             return None
     return tuple(found)
+
+
+def _term(timeline: Timeline, hold: Node) -> Term | None:
+    """The element of an appended tuple, list or dict that the hold is for."""
+    if not is_appended(hold) or not isinstance(hold.expr, ast.Tuple | ast.List | ast.Dict):
+        return None
+    terms = (t for one in timeline.trace.accumulations if hold in one.holds for t in one.terms)
+    return next((term for term in terms if hold.parents[0] in term.nodes), None)
+
+
+def feeders(holds: list[Node]) -> list[Node]:
+    """The object's other attributes that the same call wrote first, and computed these from."""
+    owner, frame = holds[0].cell[0], holds[0].point.frame
+    if type(owner) is not Instance or not frame.function:
+        return []
+    earlier = [node for node in upstream(*holds, since=frame.born) if node.kind == "hold"]
+    return [node for node in earlier if node.cell[0] is owner and node not in holds]
 
 
 def names_in(event: Pass | None, frame: Frame) -> list[Access]:
@@ -99,7 +124,7 @@ def rebinding(
     """Give the holders their detached values at the anchor, if they can be named there."""
     point, statement, side = anchor
     named: dict[tuple[str, Shape], None] = {}
-    through = None
+    through, frozen = None, False
     on_object = any(type(hold.cell[0]) is Instance for hold in holds)
     accesses = names_in(event, point.frame) if on_object else []
     for hold in holds:
@@ -108,6 +133,8 @@ def rebinding(
         same_code = _function(hold.point.frame) is _function(point.frame)
         if type(owner) is Instance and isinstance(key, str) and key.isidentifier():
             ways = [access for access in accesses if access.target is owner]
+            if not ways and side == "after" and not owner.module:  # each step makes a new one
+                ways = [a for a in accesses if a.target.made.statement is owner.made.statement]
             direct = next((access for access in ways if access.direct), None)
             rooted = next((access for access in ways if access.root), None)
             if same_code and hold.expr is not None and hold.point.frame is point.frame:
@@ -116,6 +143,7 @@ def rebinding(
                 return None
             elif direct:
                 text = f"{direct.text}.{key}"
+                frozen |= bool(owner.cls and owner.cls.frozen)
             elif rooted and (through is None or through[0] == rooted.root):
                 text, through = f".{key}", through or (rooted.root, key)
             elif not (same_code and hold.expr):
@@ -128,7 +156,7 @@ def rebinding(
         named[text, shape] = None
     inside = tuple((text[1:], shape) for text, shape in named if text.startswith("."))
     plain = tuple(pair for pair in named if not pair[0].startswith("."))
-    found = [Rebinding(statement, side, plain)] if plain else []
+    found = [Rebinding(statement, side, plain, frozen=frozen)] if plain else []
     return (*found, Rebinding(statement, side, inside, through)) if inside else tuple(found)
 
 

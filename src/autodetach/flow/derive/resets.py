@@ -20,7 +20,7 @@ MOST_NAMED = 3
 
 
 def resettable(timeline: Timeline, hold: Node) -> bool:
-    """Whether the holder is a layer's state that the program leaves to a reset it never calls."""
+    """Whether the holder is a layer's state, with a reset that the training never calls."""
     owner, key = hold.cell
     if type(owner) is not Instance or not owner.module:
         return False
@@ -28,6 +28,9 @@ def resettable(timeline: Timeline, hold: Node) -> bool:
         return True
     methods = _reset_methods(owner, key)
     calls = [point for name in methods for point in timeline.trace.method_calls[owner, name]]
+    runs = {lap for point in timeline.trace.method_calls[owner, "__call__"] for lap in point.laps}
+    evaluation = runs.difference(*(event.point.laps for event in timeline.passes))
+    calls = [point for point in calls if evaluation.isdisjoint(point.laps)]
     first_use = timeline.holds[hold.cell][0].time
     return bool(methods) and not any(
         any(lap.start < first_use < _end(timeline, lap) or lap.start > first_use for lap in p.laps)
@@ -73,6 +76,7 @@ def unreset_layers(
 ) -> UnresetLayers:
     layers = {owner: hold for hold in holds if type(owner := hold.cell[0]) is Instance}
     anchors = list(holders.after_update(timeline, reuse.event, lap))
+    anchors += [(point, point.site(), side) for point, _, side in anchors]  # a step may be skipped
     anchors += holders.before_use(reuse.event, holds, lap) if lap else []
     resets = [
         call

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from autodetach.flow.derive.reuse import Reuse
 from autodetach.flow.derive.timeline import Observed, Timeline
 from autodetach.flow.facts import RetainedGraph
@@ -64,6 +66,9 @@ def _kept_out_of_sight(timeline: Timeline, event: Pass) -> tuple[Site, str] | No
     for point, function in timeline.trace.callbacks:
         if function not in running:
             return point.site(), "unseen code was given a backward, and may run it later"
+    for other in takewhile(lambda other: other is not step, later):
+        if type(other) is Pass and not other.roots:
+            return other.site, "the graph of this backward could not be followed"
     models = [n for n in event.reached if n.kind == "unseen" and _may_be_model(timeline, n)]
     weights = NO_LEAVES.union(*(node.leaves for node in models))
     for other in later if models else ():
@@ -74,7 +79,7 @@ def _kept_out_of_sight(timeline: Timeline, event: Pass) -> tuple[Site, str] | No
                 return models[-1].site, "this model may carry state from one backward to the next"
             break
         asks = [n for n in other.reached if n.op == "method" and not weights.isdisjoint(n.leaves)]
-        if asks or not other.roots:
+        if asks:
             return other.site, "this backward may use a graph that the model has kept"
     return None
 

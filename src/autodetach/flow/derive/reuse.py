@@ -114,7 +114,7 @@ def _sure(
         return [n for n in literals if known.origins.get(abs(n), abs(n)) > lap.loop.start]
 
     moments, carries = changing(own), changing(second - event.path - earlier.path)
-    if any(literal in known.finals for literal in moments):
+    if any(literal in known.finals for literal in own):
         return False
     if not moments or not carries:
         return True

@@ -11,7 +11,7 @@ from autodetach.flow.derive.reuse import below, first_below
 from autodetach.flow.derive.timeline import LOOK_AHEAD, Timeline
 from autodetach.flow.library import tables
 from autodetach.flow.model.events import Pass
-from autodetach.flow.model.graph import MOVES, SOME, Node, sources, upstream
+from autodetach.flow.model.graph import CACHED, MOVES, SOME, Node, sources, upstream
 from autodetach.flow.model.values import Instance, List
 
 _SELECTIONS = ("getitem", "index", "gather", "squeeze", "unsqueeze", "view", "reshape")
@@ -20,6 +20,8 @@ _SELECTIONS = ("getitem", "index", "gather", "squeeze", "unsqueeze", "view", "re
 def is_lazy(timeline: Timeline, hold: Node, boundary: int) -> bool:
     """Whether it is filled once, in the first step. A detach would freeze it for good."""
     frame, statement = hold.point.frame, hold.point.statement
+    if hold.op == CACHED:
+        return True
     if type(statement) is not ast.Assign or statement not in frame.file.homes:
         return False
     if type(frame.file.homes[statement][0]) is not ast.If:
@@ -120,9 +122,18 @@ def is_collection_of_predictions(event: Pass, hold: Node) -> bool:
 
 def is_prediction(event: Pass, hold: Node) -> bool:
     """Whether it is only the input of a loss, whose target is the fresh term."""
+    return _only_in_losses(event, hold, [True, False])
+
+
+def is_stored_target(event: Pass, hold: Node) -> bool:
+    """Whether a list keeps it only as the target of a loss, whose input is the fresh term."""
+    return holders.is_appended(hold) and _only_in_losses(event, hold, [False, True])
+
+
+def _only_in_losses(event: Pass, hold: Node, places: list[bool]) -> bool:
     old = below(event, [hold])
     uses = first_below(event, hold, lambda n: n.kind not in MOVES and n.op not in _SELECTIONS)
     return bool(uses) and all(
-        tables.is_loss(use.op) and [parent in old for parent in use.parents] == [True, False]
+        tables.is_loss(use.op) and [parent in old for parent in use.parents] == places
         for use in uses
     )

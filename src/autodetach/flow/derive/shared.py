@@ -7,11 +7,20 @@ from dataclasses import replace
 
 from autodetach.flow.derive import holders
 from autodetach.flow.derive.reuse import Reuse, below, crossing_holds, first_below, frontier
-from autodetach.flow.derive.timeline import Observed, Timeline, stack_of
+from autodetach.flow.derive.timeline import Observed, Timeline, kind_of
 from autodetach.flow.facts import Cut, Operand, SharedGraph
 from autodetach.flow.library import tables
 from autodetach.flow.model.events import Pass
-from autodetach.flow.model.graph import DOUBT, MOVES, NO_LEAVES, Leaves, Node, above, sources
+from autodetach.flow.model.graph import (
+    CACHED,
+    DOUBT,
+    MOVES,
+    NO_LEAVES,
+    Leaves,
+    Node,
+    above,
+    sources,
+)
 from autodetach.flow.model.values import Instance
 
 _WEIGHTINGS = ("mul", "sub", "div")
@@ -28,7 +37,10 @@ def made_before_loop(reuse: Reuse) -> int:
     """When the loop began whose laps all share the node; 0 if there is none."""
     cause = reuse.earlier or reuse.step
     lap = reuse.event.point.lap_after(cause.time) if cause else None
-    if not lap and reuse.earlier and stack_of(reuse.earlier.point) == stack_of(reuse.event.point):
+    repeated = reuse.earlier and kind_of(reuse.earlier) == kind_of(reuse.event)
+    if lap and reuse.earlier and lap.loop.counted and not repeated:
+        return 0
+    if not lap and repeated:
         later = (lap for lap in reuse.event.point.laps if reuse.node.time < lap.loop.start)
         lap = next(later, None)  # an optimizer calls its closure several times in one lap
     return lap.loop.start if lap and reuse.node.time < lap.loop.start else 0
@@ -40,7 +52,7 @@ def _classified(timeline: Timeline, reuse: Reuse) -> SharedGraph | None:
     once = made_before_loop(reuse)
     if once and behind and behind <= timeline.known.perhaps_frozen:
         return None
-    repeated = earlier is not None and stack_of(earlier.point) == stack_of(event.point)
+    repeated = earlier is not None and kind_of(earlier) == kind_of(event)
     idle = [e for e in (event, earlier) if e and _is_idle(timeline, e, behind)]
     derived = _is_differentiated(timeline, node)
     if idle and not (derived and _uses_derivatives(idle[0])):
@@ -110,7 +122,7 @@ def _holds_in_sight(event: Pass, node: Node) -> list[Node]:
     def in_sight(child: Node) -> bool:
         if child.kind != "hold":
             return False
-        return child.point.frame in frames or type(child.cell[0]) is Instance
+        return child.point.frame in frames or type(child.cell[0]) is Instance or child.op == CACHED
 
     return first_below(event, node, in_sight) or _first_holds(event, node)
 
@@ -205,7 +217,7 @@ def _cuts_at_making(timeline: Timeline, reuse: Reuse, event: Pass) -> list[Cut |
     node, once = reuse.node, made_before_loop(reuse)
     behind = timeline.weights_above(node)
     users = [e for e in timeline.passes if node in e.reached]
-    others = [e for e in users if e.fills_grad and stack_of(e.point) != stack_of(event.point)]
+    others = [e for e in users if e.fills_grad and kind_of(e) != kind_of(event)]
     if any(timeline.fed(e, behind) for e in others):
         return []
     holds = [crossing_holds(event, below(event, [node]), once)] if once else []

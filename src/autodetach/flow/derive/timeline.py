@@ -22,11 +22,12 @@ from autodetach.flow.model.graph import (
     sources,
 )
 from autodetach.flow.model.values import Frame
-from autodetach.source.program import Site
+from autodetach.source.program import Located, Site
 
 LOOK_AHEAD = 80  # events
 _USES = (Step, GradRead, Clip)
 Stack = tuple[ast.stmt, ...]
+Kind = tuple[Stack, frozenset[Located | None]]
 
 
 @dataclass
@@ -45,6 +46,14 @@ def stack_of(point: Point) -> Stack:
     return tuple(caller.statement for caller in point.stack())
 
 
+def kind_of(event: Pass) -> Kind:
+    """Equal for passes that repeat each other. A loop over listed losses makes different ones."""
+    laps = event.point.laps
+    listed = laps[-1].loop.start if laps and laps[-1].loop.counted else 0
+    roots = [source for root in event.roots for source in sources(root)] if listed else []
+    return stack_of(event.point), frozenset(root.expr for root in roots if root.time < listed)
+
+
 class Timeline:
     def __init__(self, trace: Trace) -> None:
         self.trace, self.known = trace, trace.known
@@ -52,7 +61,7 @@ class Timeline:
         self.times = [event.time for event in self.events]
         self.passes = [event for event in self.events if type(event) is Pass]
         self.steps = [event for event in self.events if type(event) is Step]
-        self._uses: dict[Stack, list[tuple[Leaves | None, Leaves]]] = {}
+        self._uses: dict[Kind, list[tuple[Leaves | None, Leaves]]] = {}
         self._leaves: dict[Node, Leaves] = {}
         self._weights: dict[Leaves, Leaves] = {}
         self._mark_real()
@@ -152,11 +161,11 @@ class Timeline:
         return found
 
     @cached_property
-    def alike(self) -> dict[Stack, list[Pass]]:
-        """The passes, by the calls that led to them."""
+    def alike(self) -> dict[Kind, list[Pass]]:
+        """The passes, by their kind."""
         found = defaultdict(list)
         for event in self.passes:
-            found[stack_of(event.point)].append(event)
+            found[kind_of(event)].append(event)
         return found
 
     @cached_property
@@ -216,10 +225,10 @@ class Timeline:
 
     def fed(self, event: Pass, leaves: Leaves) -> Leaves:
         """Those of the leaves whose gradient from this backward would be used."""
-        stack = stack_of(event.point)
-        if stack not in self._uses:
-            self._uses[stack] = [use for one in self.alike[stack] for use in self._uses_of(one)]
-        uses = self._uses[stack]
+        kind = kind_of(event)
+        if kind not in self._uses:
+            self._uses[kind] = [use for one in self.alike[kind] for use in self._uses_of(one)]
+        uses = self._uses[kind]
         if not uses or not event.fills_grad:
             return leaves
         return NO_LEAVES.union(

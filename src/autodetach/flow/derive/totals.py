@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from autodetach.flow.derive.timeline import Observed, Timeline
 from autodetach.flow.facts import GrowingTotal, Operand, Shape
 from autodetach.flow.model.events import Accumulation, Pass, Term
-from autodetach.flow.model.graph import MOVES, Lap, Node, Point, sources
+from autodetach.flow.model.graph import MOVES, Lap, Node, Point, above, sources
 from autodetach.flow.model.values import Const, Plain, Ref, options
 from autodetach.source.program import Located, Site
 
 TENSOR = Shape("tensor")
+_PIECES = MOVES | {"part"}
 
 
 @dataclass
@@ -29,10 +30,11 @@ class _Added:
 
 def growing_totals(timeline: Timeline, out: Observed) -> None:
     groups: dict[Site, list[_Added]] = defaultdict(list)
+    watched = _watched(timeline)
     for event in timeline.trace.accumulations:
         added = _placed(timeline, event)
         groups[added.point.site()].append(added)
-        used = any(hold in timeline.reached for hold in event.holds)
+        used = any(hold in timeline.reached or hold in watched for hold in event.holds)
         if used or timeline.trace.gave_up or _adds_gradient(event):
             out.needed_graphs.update(point.site() for point in _callers(event, added))
     for site, group in groups.items():
@@ -44,6 +46,12 @@ def growing_totals(timeline: Timeline, out: Observed) -> None:
         for fact in out.facts.totals
         if not _follows(groups[fact.site], found - {fact.site.node})
     ]
+
+
+def _watched(timeline: Timeline) -> set[Node]:
+    """The holders of tensors whose gradient the program asks for. A detached one has none."""
+    asked = [*timeline.trace.watched, *(n for e in timeline.passes for n in e.inputs or ())]
+    return above(*asked, until={source for node in asked for source in sources(node, _PIECES)})
 
 
 def _follows(group: list[_Added], others: set[Located]) -> bool:
@@ -122,7 +130,7 @@ def _is_tensor(timeline: Timeline, event: Accumulation, term: Term) -> bool:
             return any(node.real or _backpropagated_itself(timeline, node) for node in term.nodes)
         uses = timeline.trace.tensor_uses.get(event.point.statement, ())
         if any(use == "detach" for use, _, _ in uses):  # as for one of a model's several losses
-            if not timeline.reached.isdisjoint(sources(term.nodes[0], MOVES | {"part"})):
+            if not timeline.reached.isdisjoint(sources(term.nodes[0], _PIECES)):
                 return True
         if value.symbol not in timeline.known.tensors and not _made_as_tensor(
             timeline, term.nodes[0]
@@ -195,6 +203,9 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
         out.tensor_totals.add(site)
     if not growing:
         return
+    if readers := _readers_not_run(timeline, first.event):
+        out.tensor_totals.add(site)
+        escapes |= any("backward" in reader.text for reader in readers)
     operands = [operand for added in group for operand in added.operands]
     operands += _seeds(timeline, group)
     shapes: dict[Site, Shape] = {}
@@ -212,6 +223,28 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
             escapes,
         )
     )
+
+
+def _readers_not_run(timeline: Timeline, event: Accumulation) -> list[Site]:
+    """The functions that see the total as an outer variable, and that this run did not call."""
+    file, name = event.point.frame.file, getattr(event.target, "id", None)
+    own = name in event.point.frame.cells
+    scope = file.scope(event.point.statement) if own else file.tree
+    return [
+        Site(file, node)
+        for node in (ast.walk(scope) if name else ())
+        if isinstance(node, ast.FunctionDef | ast.Lambda)
+        and node not in timeline.trace.called
+        and _reads_outer(node, name)
+    ]
+
+
+def _reads_outer(function: ast.AST, name: str | None) -> bool:
+    nodes = list(ast.walk(function))
+    if any(isinstance(n, ast.Global | ast.Nonlocal) and name in n.names for n in nodes):
+        return True
+    uses = {type(n.ctx) for n in nodes if type(n) is ast.Name and n.id == name}
+    return uses == {ast.Load} and not any(type(n) is ast.arg and n.arg == name for n in nodes)
 
 
 def _named_out_of_sight(total: Site) -> bool:

@@ -10,7 +10,7 @@ from autodetach.flow.interpret.attributes import set_attribute
 from autodetach.flow.interpret.names import home
 from autodetach.flow.interpret.operators import binary, set_subscript, subscript_of
 from autodetach.flow.library.containers import extend, items_of, key_of, some_item
-from autodetach.flow.library.tensors import changed_in_place
+from autodetach.flow.library.tensors import change_base, changed_in_place
 from autodetach.flow.library.unseen import part
 from autodetach.flow.model.graph import NO_SUMS
 from autodetach.flow.model.holding import held
@@ -170,6 +170,8 @@ def run_augmented(m: Machine, node: ast.AugAssign) -> None:
         _add_to(m, place, value, operands, previous) if adds else place.store(value, NO_SUMS, None)
     )
     if type(previous) is Ref and previous.known and type(value) is Ref and value.node:
+        if type(node.target) is not ast.Subscript:
+            change_base(m, previous, value, node)
         if type(node.target) is ast.Name and (previous.node is None or _is_shared(previous)):
             m.update(previous, value)
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 
 from autodetach.flow.interpret.names import module_attribute, module_frame
-from autodetach.flow.library.layers import layer_attribute
+from autodetach.flow.library import caches
+from autodetach.flow.library.layers import is_weight_name, layer_attribute
 from autodetach.flow.library.modules import weight
 from autodetach.flow.library.tensors import METHODS, set_tensor_attribute, tensor_attribute
 from autodetach.flow.library.training import OPTIMIZER
-from autodetach.flow.library.unseen import member, own_dict
+from autodetach.flow.library.unseen import member, own_dict, served
 from autodetach.flow.model.graph import NO_SUMS
 from autodetach.flow.model.holding import TRACKED, held, read
 from autodetach.flow.model.joins import each, over
@@ -74,6 +75,11 @@ def get_attribute(m: Machine, owner: Value, name: str, node: ast.expr | None = N
         if name == "__name__":
             return Const(owner.node.name)
         return found or (m.plain() if name.startswith("__") else m.unknown())
+    if type(owner) is Function or type(owner) is Bound:
+        function = owner if isinstance(owner, Function) else owner.function
+        if name == "cache_clear":
+            return Native(lambda _: caches.clear(m, function))
+        return read(m, m.recalled((function.node, name)) or m.plain(), node)
     if type(owner) is Super:
         found = inherited(owner, name)
         return bind(m, found, owner.receiver, node) if found else _method(m, owner, name)
@@ -131,7 +137,7 @@ def _of_instance(m: Machine, owner: Instance, name: str, node: ast.expr | None) 
         group = Dict(m.tick(), Library("builtins.int"))
         group.cells["params"] = m.new_list([weight(m, owner.leaves)], exact=False)
         return owner.cells.setdefault(name, m.new_list([group], exact=False))
-    return m.unknown(symbol=m.symbol("attribute", name, owner.born))
+    return served(m, owner, m.symbol("attribute", name, owner.born))
 
 
 def set_attribute(
@@ -148,12 +154,17 @@ def set_attribute(
         if type(setter) is Function:
             m.call(Bound(setter, owner), Call(None, [value]))
             return value
+        if node and type(owner) is Instance and owner.cls and owner.cls.frozen:
+            m.trace.misuses.append(m.point.site(node))
         if type(value) is Ref and not value.known and not value.node and type(owner) is Instance:
             if owner.module:
                 m.members.add(value.symbol)
         if type(value) is Ref and value.role and type(owner) is Instance and owner.module:
             if name.startswith(("weight", "bias")):  # tied to the layer's own
                 owner.leaves = owner.leaves and owner.leaves | value.role.leaves
+        if type(owner) is Instance and owner.leaves and name not in owner.cells:
+            if is_weight_name(name) and m.nodes(value):
+                m.memory.clear()
         value = held(m, value, owner, name, node, sums)
         m.store.write(owner, name, value)
     elif type(owner) is Choice:
@@ -168,6 +179,9 @@ def set_attribute(
         m.store.write(m.attributes, (owner.symbol, name), value, 2)
         if type(owner) is Ref:
             m.escape(value)
+    elif type(owner) is Function:
+        value = held(m, value, m.attributes, name, node, sums)
+        m.store.write(m.attributes, (owner.node, name), value, 2)
     else:
         m.escape(value)
     return value

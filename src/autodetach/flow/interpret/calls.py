@@ -12,7 +12,7 @@ from autodetach.flow.library.builtins import sample
 from autodetach.flow.library.functions import INERT, call_library
 from autodetach.flow.library.tables import MOVERS, REPORTERS, WRAPPERS
 from autodetach.flow.library.tensors import operate, tensor_function, to_number
-from autodetach.flow.library.unseen import unknown_method, unseen_call
+from autodetach.flow.library.unseen import give_to_base, unknown_method, unseen_call
 from autodetach.flow.memo import memory
 from autodetach.flow.memo.keys import arguments
 from autodetach.flow.model.graph import DOUBTFUL, Point, upstream
@@ -57,9 +57,7 @@ def call_value(m: Machine, callee: Value, call: Call) -> Value:
         return call_library(m, callee.name, call)
     if type(callee) is Instance:
         result = _call_instance(m, callee, call)
-        if callee in m.hooks:
-            hooks.run_hooks(m, callee, call, result)
-        return result
+        return hooks.run_hooks(m, callee, call, result) if callee in m.hooks else result
     if type(callee) is Bound:
         return call_function(m, callee.function, call.after(callee.receiver))
     if type(callee) is Function:
@@ -75,7 +73,7 @@ def call_value(m: Machine, callee: Value, call: Call) -> Value:
     if type(callee) is Ref or type(callee) is Plain:
         if callee.symbol in m.members:
             m.trace.known.modules.add(callee.symbol)
-        return unseen_call(m, callee.symbol, call, "call")
+        return unseen_call(m, callee.symbol, call, "call", callee)
     return unseen_call(m, m.tick(), call, "function")
 
 
@@ -83,6 +81,7 @@ def _call_instance(m: Machine, callee: Instance, call: Call) -> Value:
     # A wrapper's own forward only deals the batch out to devices.
     for name in () if callee.base in WRAPPERS else ("__call__", "forward"):
         if found := own_attribute(m, callee, name, call.node):
+            m.trace.method_calls[callee, "__call__"].append(m.point)
             return m.call(found, call)
     if callee.module and callee.base != classes.UNSEEN_BASE:
         return layers.forward(m, callee, call)
@@ -138,6 +137,8 @@ def _data_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
     if type(receiver) is Tup and name == "_replace":
         pairs = zip(receiver.fields, receiver.items, strict=False)
         return Tup(tuple(call.kwargs.get(key, item) for key, item in pairs), fields=receiver.fields)
+    if type(receiver) is Tup and name == "send":  # to a generator, which has run already
+        return unseen_call(m, m.tick(), call, "function")
     if type(receiver) is Plain:
         if stored := m.attributes.cells.get((receiver.symbol, name)):
             return m.call(stored, call)
@@ -193,6 +194,8 @@ def _library_method(m: Machine, receiver: Instance, name: str, call: Call) -> Va
         return receiver
     if receiver.base == classes.UNSEEN_BASE and name not in REPORTERS:
         m.escape(receiver)
+        if not receiver.module:
+            give_to_base(m, receiver, call.values)
     return m.call(m.attribute(receiver, name), call)
 
 
@@ -363,6 +366,8 @@ def _missing(m: Machine, function: Function, call: Call, default: ast.expr | Non
     if call.open or default is None:
         spread = call.spread
         return guarded(m, spread, DOUBTFUL) if spread and m.nodes(spread) else m.unknown()
+    if type(default) in (ast.Dict, ast.List) and (shared := m.recalled(default)):
+        return shared
     outer, m.frame = m.frame, function.frame
     value = m.evaluate(default) if type(default) is not ast.Call else m.unknown()
     m.frame = outer

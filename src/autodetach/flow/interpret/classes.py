@@ -6,9 +6,10 @@ import ast
 from dataclasses import replace
 
 from autodetach.flow.interpret.names import home
-from autodetach.flow.library import layers, spiking, tables, training
+from autodetach.flow.library import caches, layers, spiking, tables, training
 from autodetach.flow.library.builtins import record
-from autodetach.flow.library.unseen import unseen_call
+from autodetach.flow.library.unseen import give_to_base, unseen_call
+from autodetach.flow.model.holding import note_shape
 from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.values import (
     NONE,
@@ -36,9 +37,17 @@ def define_function(m: Machine, node: Definition) -> None:
     scope = frame.outer if owner and frame.outer else frame
     scope.captured = True
     function = Function(node, scope, owner)
+    for default in node.args.defaults + node.args.kw_defaults:
+        if (type(default) is ast.Dict and not default.keys) or (
+            type(default) is ast.List and not default.elts
+        ):
+            m.attributes.cells[default] = m.evaluate(default)  # all calls share it
     for decorator in reversed(node.decorator_list):
-        word = ast.unparse(decorator).rpartition(".")[2].removeprefix("cached_")
-        if word in _BINDINGS:
+        word = ast.unparse(decorator).rpartition(".")[2]
+        if word in caches.PROPERTIES:
+            function.wrapper = caches.as_attribute(m, replace(function), name)
+            function.binding, function.grad = "property", None
+        elif word in _BINDINGS:
             function.binding = _BINDINGS[word]  # type: ignore[assignment]
         elif word in ("setter", "deleter"):
             name = f"{name}.{word}"
@@ -50,7 +59,7 @@ def define_function(m: Machine, node: Definition) -> None:
 
 
 def _decorate(m: Machine, function: Function, decorator: ast.expr) -> None:
-    """Of other packages' decorators, only those that dispatch or set the grad mode matter."""
+    """Of other packages' decorators, only those that cache, dispatch or set the grad mode count."""
     called = decorator.func if type(decorator) is ast.Call else decorator
     value = m.evaluate(called) if type(called) in (ast.Name, ast.Attribute) else NONE
     if type(value) is Function or type(value) is Bound:
@@ -59,6 +68,8 @@ def _decorate(m: Machine, function: Function, decorator: ast.expr) -> None:
         wrapper = m.call(decorate, Call(None, [inner]))
         if wrapper is not inner and all(type(option) is Function for option in options(wrapper)):
             function.wrapper, function.grad = wrapper, None
+    elif type(value) is Library and value.name in caches.handles:
+        function.wrapper, function.grad = caches.by_arguments(m, replace(function)), None
     elif type(value) is Library and "dispatch" in value.name:  # another body may run
         function.wrapper = Native(lambda call: unseen_call(m, m.tick(), call, "function"))
     elif type(value) is Library and value.name.endswith(("_grad", "_mode", "_enabled")):
@@ -82,6 +93,9 @@ def define_class(m: Machine, node: ast.ClassDef) -> None:
         annotated = [s.target for s in node.body if type(s) is ast.AnnAssign]
         own = [target.id for target in annotated if type(target) is ast.Name]
         cls.fields = tuple(dict.fromkeys([*(cls.fields or ()), *own]))
+    cls.frozen = any(base.frozen for base in cls.mro) or any(
+        "frozen=True" in ast.unparse(decorator) for decorator in node.decorator_list
+    )
     outer, point = m.frame, m.point
     m.frame = m.new_frame(outer.file, outer, outer.caller)
     m.frame.cells = cls.cells
@@ -124,6 +138,7 @@ def instantiate(m: Machine, cls: Class, call: Call) -> Value:
         for number, name in enumerate(cls.fields):
             given = call.get(number, name) or (m.unknown() if call.open else None)
             if given is not None:
+                note_shape(m, (cls.node, name), given)
                 m.set_attribute(made, name, given, None)
         if cls.find("__post_init__"):
             m.call_method(made, "__post_init__", call.of())
@@ -135,7 +150,6 @@ def instantiate(m: Machine, cls: Class, call: Call) -> Value:
 def initialise_base(m: Machine, made: Instance, call: Call) -> None:
     """The constructor of the library class that the object's class derives from."""
     if made.base == UNSEEN_BASE:
-        for value in call.values:
-            m.escape(value)
+        give_to_base(m, made, call.values)
     elif made.module:
         layers.initialise(m, made, call)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from autodetach.flow.library.builtins import is_instance
+from autodetach.flow.library.reflection import is_instance
 from autodetach.flow.model.deciding import (
     boolean,
     both,
@@ -17,6 +17,7 @@ from autodetach.flow.model.deciding import (
     settled,
     truth,
 )
+from autodetach.flow.model.events import GradRead
 from autodetach.flow.model.graph import ALWAYS, DOUBTFUL, NO, YES
 from autodetach.flow.model.joins import branch
 from autodetach.flow.model.machine import Machine
@@ -28,6 +29,7 @@ from autodetach.flow.model.values import (
     Dict,
     Library,
     List,
+    Obj,
     Plain,
     Ref,
     Tup,
@@ -41,6 +43,7 @@ _NEGATED = {
     ast.GtE: ast.Lt,
     ast.LtE: ast.Gt,
 }
+_FILLED = {(ast.Gt, 0): 1, (ast.Lt, 1): -1}  # what comparing a length says of its list
 
 
 def test(m: Machine, node: ast.expr) -> int:
@@ -90,22 +93,35 @@ def run_if(m: Machine, node: ast.If) -> bool:
 def skip(m: Machine, block: Iterable[ast.stmt]) -> None:
     """Code that this run does not enter may run with other settings, and use what it names."""
     for statement in block:
-        if statement in m.trace.executed:
-            continue
-        m.skips += 1
-        file = m.frame.file
-        if statement not in file.mentions:
-            names = {n.id for n in ast.walk(statement) if type(n) is ast.Name}
-            text = m.point.site(statement).text
-            file.mentions[statement] = sorted(names), "backward" in text or "grad(" in text
-        names_used, differentiates = file.mentions[statement]
-        for name in names_used:
-            value = m.frame.cells.get(name)
-            if value is not None and differentiates:
-                m.escape(value)
-            elif value is not None:
-                for node in m.nodes(value):
-                    m.needs_tensor(node, "skipped", statement)
+        if statement not in m.trace.executed:
+            m.skips += 1
+            mention(m, statement)
+
+
+def mention(m: Machine, statement: ast.stmt) -> None:
+    """A statement that is not followed may need what it names as a tensor, or as a graph."""
+    file = m.frame.file
+    if statement not in file.mentions:
+        paths = {path for node in ast.walk(statement) if (path := _dotted(node))}
+        text = m.point.site(statement).text
+        file.mentions[statement] = sorted(paths), "backward" in text or "grad(" in text
+    paths_used, differentiates = file.mentions[statement]
+    for path in paths_used:
+        value: Value | None = m.frame
+        for name in path:
+            value = value.cells.get(name) if isinstance(value, Obj) else None
+        if value is not None and differentiates:
+            m.escape(value)
+        elif value is not None:
+            for node in m.nodes(value):
+                m.needs_tensor(node, "skipped", statement)
+
+
+def _dotted(node: ast.AST) -> tuple[str, ...]:
+    """The names in `total` or `meter.total`."""
+    if type(node) is ast.Attribute and type(node.value) is ast.Name:
+        return node.value.id, node.attr
+    return (node.id,) if type(node) is ast.Name else ()
 
 
 def conditional(m: Machine, node: ast.IfExp) -> Value:
@@ -157,6 +173,9 @@ def compare(m: Machine, node: ast.Compare) -> Value:
     if len(others) > 1:
         return m.plain()
     if op in (ast.Is, ast.Eq) and right is NONE:
+        events = m.trace.events
+        if events and type(events[-1]) is GradRead and events[-1].expr is subject:
+            events.pop()  # asking whether there is a gradient does not use it
         return boolean(m, sign * is_none(m, left))
     if op is not ast.Is and any(type(v) is Ref and v.known and not v.scalar for v in (left, right)):
         return m.tensor() if op is not ast.In else m.plain()
@@ -177,6 +196,8 @@ def _relation(m: Machine, op: type[ast.cmpop], left: Value, right: Value, fixed:
     if type(left) is Plain and type(right) is Const:
         if left.index and (literal := _against_start(m, op, left.index, right.value)):
             return literal
+        if left.number and left.symbol in m.literals and (op, right.value) in _FILLED:
+            return _FILLED[op, right.value] * m.literals[left.symbol]
         if op is ast.Eq and type(right.value) in (int, bool) and not left.index:
             if right.value == 0 or right.value is True:
                 return (1 if right.value else -1) * truth(m, left)

@@ -21,6 +21,7 @@ from autodetach.flow.library.containers import (
 )
 from autodetach.flow.library.functions import call_library
 from autodetach.flow.library.tensors import marker, operate, to_number
+from autodetach.flow.library.unseen import unseen_call
 from autodetach.flow.model.deciding import boolean
 from autodetach.flow.model.holding import TRACKED, read
 from autodetach.flow.model.joins import shortened
@@ -87,6 +88,8 @@ def _unary(m: Machine, node: ast.UnaryOp) -> Value:
     value = m.operand(node.operand)
     if type(value) is Const and isinstance(value.value, int | float):
         return Const(-value.value) if type(node.op) is ast.USub else m.number()
+    if type(value) is Instance:
+        return unseen_call(m, m.tick(), Call(node, [value]), "function")
     if not m.refs(value):
         return m.plain()
     return operate(m, "neg", [value], node, True) if type(node.op) is not ast.Invert else m.tensor()

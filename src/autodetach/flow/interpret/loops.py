@@ -11,7 +11,7 @@ from autodetach.flow.interpret.laps import LapMarks, another_lap
 from autodetach.flow.library.containers import dict_keys, dict_set, some_item, stream_over
 from autodetach.flow.library.modules import MEMBERS
 from autodetach.flow.library.tensors import operate
-from autodetach.flow.library.unseen import part
+from autodetach.flow.library.unseen import part, served
 from autodetach.flow.model.deciding import both, guard_of
 from autodetach.flow.model.graph import ALWAYS, DOUBTFUL, NO, YES, Lap, Loop, Point
 from autodetach.flow.model.joins import arrive, branch, guarded, join, shortened
@@ -92,7 +92,7 @@ def _object_stream(m: Machine, value: Instance) -> Stream:
         elif cls.find("__getitem__"):
             call = Call(None, [m.number()])
             return Stream(lambda _: m.call_method(value, "__getitem__", call), source=value)
-    return Stream(lambda _: m.unknown())
+    return Stream(lambda _: served(m, value))
 
 
 def _is_too_wide(m: Machine, stream: Stream) -> bool:

@@ -6,11 +6,12 @@ import ast
 
 from autodetach.flow.library import containers
 from autodetach.flow.library.modules import MEMBERS
-from autodetach.flow.library.tensors import changed_in_place, operate, to_number
-from autodetach.flow.library.unseen import part
+from autodetach.flow.library.tensors import change_base, changed_in_place, operate, to_number
+from autodetach.flow.library.unseen import give_to_base, part, served, unseen_call
 from autodetach.flow.model.deciding import identity
+from autodetach.flow.model.graph import DOUBTFUL
 from autodetach.flow.model.holding import held, read
-from autodetach.flow.model.joins import each, over
+from autodetach.flow.model.joins import each, guarded, over
 from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.totals import parts_of, record_growth, this_sum
 from autodetach.flow.model.values import (
@@ -20,6 +21,7 @@ from autodetach.flow.model.values import (
     Const,
     Dict,
     Instance,
+    Library,
     List,
     Plain,
     Ref,
@@ -38,7 +40,9 @@ _NAMES = {
     ast.Div: "div",
     ast.Pow: "pow",
     ast.MatMult: "matmul",
+    ast.Mod: "mod",
 }
+_TABLES = ("_parameters", "_buffers", "__dict__")  # their items are an object's attributes
 
 
 def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: Located) -> Value:
@@ -54,7 +58,7 @@ def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: Locate
     if type(left) in (Const, Plain) and type(right) in (Const, Plain):
         return _plain(m, op, left, right)
     if type(left) is Choice and any(type(v) in (List, Tup, Instance) for v in options(left)):
-        return over(m, left, lambda option: binary(m, op, option, right, node))
+        return each(m, left, lambda option: binary(m, op, option, right, node))
     if type(left) is Dict and type(op) is ast.BitOr:
         merged = (
             left if type(node) is ast.AugAssign else m.call_method(left, "copy", Call(None, []))
@@ -64,6 +68,8 @@ def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: Locate
     if type(left) is not Ref and type(right) is not Ref and not m.refs(Tup((left, right))):
         return _plain(m, op, left, right)
     if type(op) not in _NAMES:
+        for graph in m.nodes(Tup((left, right))):
+            m.needs_tensor(graph, "", node)
         return Ref(None, m.tick(), any(ref.known for ref in m.refs(Tup((left, right)))))
     if type(op) is ast.Div and any(type(v) is Plain and v.measured for v in options(right)):
         for graph in m.nodes(left):  # a tensor gives nan where a number raises
@@ -79,12 +85,11 @@ def _overloaded(m: Machine, op: ast.operator, left: Value, right: Value, node: L
     ways = [(left, f"__{name}__", right), (right, f"__r{name}__", left)]
     if type(node) is ast.AugAssign:
         ways.insert(0, (left, f"__i{name}__", right))
+    at = node if isinstance(node, ast.expr) else None
     for owner, method, other in ways:
         if type(owner) is Instance and owner.cls and owner.cls.find(method):
-            at = node if isinstance(node, ast.expr) else None
             return m.call_method(owner, method, Call(at, [other]))
-    m.escape(Tup((left, right)))
-    return m.unknown()
+    return unseen_call(m, m.tick(), Call(at, [left, right]), "function")
 
 
 def _always_tensor(m: Machine, value: Value) -> bool:
@@ -148,7 +153,7 @@ def subscript_of(m: Machine, owner: Value, index: Value, node: ast.Subscript) ->
         if owner.cls and owner.cls.find("__getitem__"):
             return m.call_method(owner, "__getitem__", Call(node, [index]))
         if MEMBERS not in owner.cells:
-            return m.unknown()
+            return served(m, owner)
         found = subscript_of(m, owner.cells[MEMBERS], index, node)
         if type(found) is List and owner.base == "Sequential":
             layer = Instance(m.tick(), None, owner.base, m.point, True)
@@ -157,6 +162,9 @@ def subscript_of(m: Machine, owner: Value, index: Value, node: ast.Subscript) ->
         return found
     if type(owner) is Stream:
         return owner.item(0) if owner.least else m.unknown()
+    if type(owner) is Plain and isinstance(key := constant(index), str):
+        if stored := m.recalled((owner.symbol, (key,))):
+            return read(m, stored, node)
     return Plain(m.symbol("item", identity(owner), identity(index)))
 
 
@@ -168,6 +176,8 @@ def _tensor_item(m: Machine, owner: Ref, index: Value, node: ast.Subscript) -> V
     by_tensor = type(index) is List or any(ref.known for ref in m.refs(index))
     item = operate(m, "index" if by_tensor else "getitem", [owner], node)
     item.role, item.known = owner.role, owner.known or owner.node is not None
+    if not by_tensor:
+        m.bases[item.symbol] = owner
     return item
 
 
@@ -219,15 +229,23 @@ def _set_unknown_item(
     owner: Value,
     index: Value,
     value: Value,
-    target: ast.expr,
+    target: ast.Subscript,
     sums: frozenset[ast.stmt],
 ) -> Value:
-    if type(owner) is Plain and not sums:
+    # An array takes a tensor as numbers. What has names for keys is a dict, and keeps it.
+    named = isinstance(constant(index), str) and m.nodes(value)
+    if type(owner) is Plain and not (sums or named):
         return value
+    if type(table := target.value) is ast.Attribute and table.attr in _TABLES and m.nodes(value):
+        given = [m.evaluate(table.value), index, guarded(m, value, DOUBTFUL)]
+        m.call(Library("builtins.setattr"), Call(None, given))
     value = held(m, value, m.attributes, identity(owner), target, sums)
-    if type(owner) is Ref and type(index) is Const:
+    if isinstance(owner, Ref | Plain) and type(index) is Const:
         m.store.write(m.attributes, (owner.symbol, (index.value,)), value, 2)
-    m.escape(value)
+    if type(owner) is Instance:
+        give_to_base(m, owner, [value])
+    else:
+        m.escape(value)
     return value
 
 
@@ -254,6 +272,7 @@ def _set_tensor_item(
         m.trace.values[whole] = source
     sums = sums.union(*(node.sums for node in m.nodes(tensor)))
     changed = operate(m, "clone", [tensor, value], target)
+    change_base(m, tensor, changed, target)
     name = whole.attr if type(whole) is ast.Attribute else ast.unparse(whole)
     stored = held(m, changed, owner if type(owner) is Instance else m.frame, name, whole, sums)
     return m.update(tensor, stored) if type(stored) is Ref else stored

@@ -8,11 +8,12 @@ from typing import Any
 
 from autodetach.flow.interpret import assignments, classes, conditions, contexts, loops, names
 from autodetach.flow.model.deciding import identity
-from autodetach.flow.model.graph import ALWAYS, Guard
-from autodetach.flow.model.joins import branch, leave
+from autodetach.flow.model.graph import ALWAYS, DOUBTFUL, Guard
+from autodetach.flow.model.joins import branch, leave, perhaps_holding
 from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.values import NONE, Value
 
+_LOOKUPS = (ast.Subscript, ast.Attribute, ast.Name)
 _EXITS = ("exit", "quit", "sys.exit", "os._exit")
 
 
@@ -37,13 +38,34 @@ def _break(m: Machine, node: ast.Break | ast.Continue) -> bool:
     return False
 
 
+def _raise(m: Machine, node: ast.Raise) -> bool:
+    conditions.mention(m, node)
+    return False
+
+
 def _try(m: Machine, node: ast.Try | ast.TryStar) -> bool:
-    falls = m.execute(node.body) and m.execute(node.orelse)
-    if type(node.body[-1]) is ast.Raise and node.handlers:
-        falls = m.execute(node.handlers[0].body)
+    def body() -> Value | None:
+        return NONE if m.execute(node.body) and m.execute(node.orelse) else None
+
+    def handled() -> Value | None:
+        return NONE if m.execute(node.handlers[0].body) else None
+
+    if node.handlers and _may_well_fail(m, node):
+        end = branch(m, [(ALWAYS, body), (DOUBTFUL, handled)])
+    else:
+        end = body()
+        if type(node.body[-1]) is ast.Raise and node.handlers:
+            end = handled()
     for handler in node.handlers:
         conditions.skip(m, handler.body)
-    return falls and m.execute(node.finalbody)
+    return m.execute(node.finalbody) and end is not None
+
+
+def _may_well_fail(m: Machine, node: ast.Try | ast.TryStar) -> bool:
+    """Whether it is a look-up, as that in a cache, or a backward that keeps its graph to retry."""
+    if len(node.body) == 1 and type(getattr(node.body[0], "value", None)) in _LOOKUPS:
+        return True
+    return bool(m.laps) and "retain_graph" in m.point.site().text
 
 
 def _match(m: Machine, node: ast.Match) -> bool:
@@ -52,9 +74,9 @@ def _match(m: Machine, node: ast.Match) -> bool:
     def arm(case: ast.match_case) -> Callable[[], Value | None]:
         def run() -> Value | None:
             for pattern in ast.walk(case.pattern):
-                if name := getattr(pattern, "name", None):
+                if name := getattr(pattern, "name", None) or getattr(pattern, "rest", None):
                     m.escape(subject)
-                    m.store.write(m.frame, name, m.unknown())
+                    m.store.write(m.frame, name, perhaps_holding(m, m.nodes(subject, deep=True)))
             return NONE if m.execute(case.body) else None
 
         return run
@@ -87,7 +109,8 @@ STATEMENTS: dict[type[ast.stmt], Callable[[Machine, Any], bool | None]] = {
     ast.Return: _return,
     ast.Break: _break,
     ast.Continue: _break,
-    ast.Raise: lambda m, node: False,
+    ast.Raise: _raise,
+    ast.Assert: conditions.mention,
     ast.With: contexts.run_with,
     ast.AsyncWith: contexts.run_with,
     ast.Try: _try,

@@ -63,6 +63,12 @@ def some_item(m: Machine, items: tuple[Value, ...]) -> Value:
     return any_of(m, items)
 
 
+def call_on_item(m: Machine, function: Value | None, items: Tup, call: Call) -> None:
+    """A key or a filter may use the items as tensors."""
+    if function and function is not NONE and m.nodes(items):
+        m.call(function, call.of(any_of(m, items.items)))
+
+
 def item_at(m: Machine, contents: Tup, index: Value) -> Value:
     number, items = constant(index), contents.items
     if type(number) is int and -len(items) <= number < len(items):
@@ -113,12 +119,24 @@ def _stored(
     if source is None:
         return held(m, value, container, ITEMS, target)
     m.trace.values[source] = source
+    if type(value) is Dict and _is_returned_next(m, source):
+        value = dict_method(m, value, "copy", Call(None, []))  # the caller's is held apart
     if container.bounded:
         return held(m, value, container, ITEMS, source)
     parts = parts_of(m, source, value)
     value = held(m, value, container, ITEMS, source, this_sum(m))
     record_growth(m, target, container, None, parts, value, None)
     return value
+
+
+def _is_returned_next(m: Machine, name: ast.expr) -> bool:
+    """Whether the function gives the variable back as soon as the running statement has ended."""
+    statement = m.point.statement
+    block = m.frame.file.homes.get(statement, (None, []))[1]
+    following = block[block.index(statement) + 1 :] if statement in block else []
+    if not following or type(following[0]) is not ast.Return or type(name) is not ast.Name:
+        return False
+    return getattr(following[0].value, "id", "") == name.id
 
 
 def _add(m: Machine, target: List, more: Tup) -> None:
@@ -154,6 +172,7 @@ def list_method(m: Machine, target: List, name: str, call: Call) -> Value:
     elif name == "reverse":
         m.store.write(target, ITEMS, Tup(contents.items[::-1], contents.exact))
     elif name in ("sort", "remove", "rotate"):
+        call_on_item(m, call.kwargs.get("key"), contents, call)
         m.store.write(target, ITEMS, Tup(contents.items, False))
     else:
         return m.plain()

@@ -42,11 +42,17 @@ def _next_batch(m: Machine, dataset: Value, call: Call) -> Value:
     if type(dataset) is Stream:
         return dataset.item(0)
     if not m.graphs(dataset, deep=True):
-        return Ref(None, m.tick(), False, foreign=type(dataset) is not Instance)
+        return Ref(None, m.tick(), False, foreign=_is_foreign(m, dataset))
     if type(dataset) is Instance:
         return _batch(m, m.call_method(dataset, "__getitem__", call.of(m.number())), call)
     stream = m.stream(dataset)
     return _batch(m, stream.item(0), call) if stream.least else m.unknown()
+
+
+def _is_foreign(m: Machine, dataset: Value) -> bool:
+    if type(dataset) is List or type(dataset) is Tup:
+        return any(ref.foreign for ref in m.refs(dataset))
+    return type(dataset) is not Instance
 
 
 def _batch(m: Machine, sample: Value, call: Call) -> Value:

@@ -2,9 +2,21 @@
 
 from __future__ import annotations
 
-from autodetach.flow.library import data, layers, lightning, spiking, tables, training
-from autodetach.flow.library.builtins import HANDLERS, is_instance
+from autodetach.flow.library import (
+    builtins,
+    caches,
+    data,
+    hooks,
+    layers,
+    lightning,
+    objects,
+    reflection,
+    spiking,
+    tables,
+    training,
+)
 from autodetach.flow.library.containers import items_of
+from autodetach.flow.library.reflection import is_instance
 from autodetach.flow.library.tensors import METHODS, new_leaf, operate, tensor_function, to_number
 from autodetach.flow.library.unseen import unseen_call
 from autodetach.flow.model.deciding import boolean, settled, truth
@@ -28,6 +40,8 @@ from autodetach.flow.model.values import (
 )
 
 INERT = "Inert"  # the base of objects whose methods never touch a graph
+HANDLERS = builtins.handles | reflection.handles | objects.handles | caches.handles
+_CHECKPOINT_OPTIONS = ("use_reentrant", "preserve_rng_state", "context_fn", "debug")
 _CLIPS = ("clip_grad_norm_", "clip_grad_norm", "clip_grad_value_")
 
 
@@ -101,6 +115,8 @@ def _torch(m: Machine, path: list[str], call: Call) -> Value:
         return first if call.args else Native(lambda later: later.first)
     if name == "GradScaler" or "hub" in path or "jit" in path or "swa_utils" in path:
         return m.unknown()
+    if path[1:2] == ["distributed"] and not tables.DISTRIBUTED_TRAINING.isdisjoint(path[2:-1]):
+        return _other(m, ".".join(path), call)
     if not tables.INERT_TORCH.isdisjoint(path) or name.startswith(("set_", "get_", "is_")):
         for node in m.nodes(Tup(tuple(call.args))):
             m.needs_tensor(node, name, call.node)
@@ -115,8 +131,11 @@ def _torch(m: Machine, path: list[str], call: Call) -> Value:
         return distribution
     if name[:1].isupper():
         return layers.new_layer(m, name, call) if "nn" in path else m.unknown()
-    takes_code = type(first) in (Function, Bound, Native)
-    if takes_code or "func" in path or "autograd" in path or "_pytree" in path:
+    takes_code = type(first) in (Function, Bound, Native) or (
+        type(first) is Instance and "utils" not in path
+    )
+    operates = len(path) == 2 or path[1] in tables.OPERATION_MODULES or path[-2].endswith("Tensor")
+    if takes_code or not operates or "parallel" in path:
         return unseen_call(m, m.symbol(name), call, "function")
     return tensor_function(m, name, call)
 
@@ -150,7 +169,8 @@ def _special(m: Machine, name: str, call: Call) -> Value | None:
         case "save":
             return data.save(m, call)
         case "checkpoint":
-            return m.call(first, Call(call.node, call.args[1:], open=call.open))
+            passed = {k: v for k, v in call.kwargs.items() if k not in _CHECKPOINT_OPTIONS}
+            return m.call(first, Call(call.node, call.args[1:], passed, call.open))
         case "functional_call":
             result = m.call(first, call.of(*items_of(m, _as_tuple(call.get(2, "args"))).items))
             if type(result) is not Ref:
@@ -159,6 +179,10 @@ def _special(m: Machine, name: str, call: Call) -> Value | None:
         case "spawn" if type(first) is Function:
             arguments = items_of(m, call.get(1, "args") or Tup(())).items
             return m.call(first, Call(call.node, [m.number(), *arguments], open=True))
+        case "register_parametrization" if type(first) is Instance:
+            return hooks.parametrize(m, first, call.get(2, "parametrization") or NONE)
+        case "cached" if not call.values:
+            return hooks.cached_parametrizations(m)
         case "autocast" | "detect_anomaly" | "record_function":
             return Native(lambda later: later.first)
     return None

@@ -1,27 +1,79 @@
-"""Forward hooks, through which a layer's tensors reach code that never calls it."""
+"""Forward hooks and parametrizations, which run with a layer though no code calls them."""
 
 from __future__ import annotations
 
-from autodetach.flow.model.graph import DOUBTFUL
+import ast
+
+from autodetach.flow.library.modules import weight
+from autodetach.flow.library.tensors import operate
+from autodetach.flow.model.graph import DOUBTFUL, NO_LEAVES
 from autodetach.flow.model.joins import guarded
 from autodetach.flow.model.machine import Machine
-from autodetach.flow.model.values import Call, Instance, Tup, Value
+from autodetach.flow.model.values import (
+    NONE,
+    TRUE,
+    Call,
+    Entered,
+    Instance,
+    Native,
+    Ref,
+    Tup,
+    Value,
+    options,
+)
 
 REGISTRARS = ("register_forward_hook", "register_forward_pre_hook")
+SHARED_WEIGHTS = "<parametrize.cached>"
 
 
 def register(m: Machine, layer: Instance | None, method: str, call: Call) -> Value:
-    """`layer` is None for one of unknown origin, which any unseen model may contain."""
-    hooks = m.hooks.setdefault(layer, {})
-    hooks[m.point.statement] = call.first, method == REGISTRARS[0]
+    """`layer` is None for one of unknown origin, which any unseen model may contain.
+
+    A hook whose handle is kept may be removed, so what it stores keeps a flag but makes no finding.
+    """
+    statement = m.point.statement
+    stays = layer and type(statement) is ast.Expr and statement.value is call.node
+    guard = m.path if stays else DOUBTFUL
+    m.hooks.setdefault(layer, {})[statement] = call.first, method == REGISTRARS[0], guard
     m.memory.clear()
     return m.plain()
 
 
-def run_hooks(m: Machine, layer: Instance | None, call: Call, output: Value) -> None:
-    """A hook may have been removed, so what it stores can keep a flag but makes no finding."""
+def parametrize(m: Machine, layer: Instance, module: Value) -> Value:
+    """The module computes the layer's weight in each call, and its own weights are the layer's."""
+
+    def run(call: Call) -> Value:
+        return m.call(module, call.of(weight(m, m.learning(layer.leaves or NO_LEAVES))))
+
+    m.store.write(layer, f"<{m.tick()}>", module)
+    register(m, layer, REGISTRARS[1], Call(None, [Native(run)]))
+    return layer
+
+
+def cached_parametrizations(m: Machine) -> Entered:
+    """Inside, all forward passes share the graph of each computed weight."""
+    m.store.write(m.attributes, SHARED_WEIGHTS, TRUE, 2)
+    return Entered(NONE, m.grad, lambda: m.store.write(m.attributes, SHARED_WEIGHTS, None, 2))
+
+
+def run_hooks(m: Machine, layer: Instance | None, call: Call, output: Value) -> Value:
+    """Give the output, which may hang on what a hook returns in place of it or of the input."""
     hooks = m.hooks.pop(layer)  # a hook's own calls run no hook
-    for hook, after in hooks.values():
+    for hook, after, guard in hooks.values():
         given = [Tup(tuple(call.args) if layer else (output,)), *([output] if after else [])]
-        m.call(hook, call.of(layer or m.unknown(), *(guarded(m, v, DOUBTFUL) for v in given)))
+        result = m.call(hook, call.of(layer or m.unknown(), *(guarded(m, v, guard) for v in given)))
+        if m.nodes(result):
+            output = _hanging_on(m, output, guarded(m, result, DOUBTFUL))
+        elif any(type(option) is Ref and option.known for option in options(result)):
+            output = guarded(m, output, DOUBTFUL)
     m.hooks[layer] = hooks
+    return output
+
+
+def _hanging_on(m: Machine, output: Value, more: Value) -> Value:
+    if type(output) is Tup:
+        items = tuple(_hanging_on(m, item, more) for item in output.items)
+        return Tup(items, output.exact, output.fields)
+    return (
+        output.on(operate(m, "clone", [output, more], None).node) if type(output) is Ref else output
+    )

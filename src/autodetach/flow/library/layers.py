@@ -16,7 +16,8 @@ from autodetach.flow.library.modules import (
 )
 from autodetach.flow.library.tensors import freeze, operate, reduces, used_as_tensor
 from autodetach.flow.model.events import Zero
-from autodetach.flow.model.graph import NO_LEAVES, Leaves
+from autodetach.flow.model.graph import DOUBTFUL, NO_LEAVES, Leaves
+from autodetach.flow.model.joins import guarded
 from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.values import (
     FALSE,
@@ -100,7 +101,8 @@ def forward(m: Machine, layer: Instance, call: Call) -> Value:
     used_as_tensor(m, call.first)
     if name in tables.RESHAPING_LAYERS:
         return operate(m, "reshape", [call.first], call.node)
-    result = operate(m, name, call.values, call.node, leaves=m.learning(layer.leaves or NO_LEAVES))
+    operands = call.values + _computed_weights(m, layer) if layer.cells else call.values
+    result = operate(m, name, operands, call.node, leaves=m.learning(layer.leaves or NO_LEAVES))
     result.scalar = layer.cells.get(_REDUCES) is TRUE
 
     def another() -> Value:
@@ -111,6 +113,21 @@ def forward(m: Machine, layer: Instance, call: Call) -> Value:
     if name in ("GRU", "RNN", "LSTMCell", "MultiheadAttention"):
         return Tup((result, another()))
     return result
+
+
+def _computed_weights(m: Machine, layer: Instance) -> list[Value]:
+    """The tensors that the program has put in place of the layer's parameters."""
+    found = []
+    for key, value in layer.cells.items():
+        if is_weight_name(key) and any(not ref.role for ref in m.refs(value)):
+            m.reads.append((layer, key, value))
+            found.append(guarded(m, value, DOUBTFUL) if key.startswith("<") else value)
+    return found
+
+
+def is_weight_name(key: str) -> bool:
+    """Whether a layer of torch.nn may compute with this attribute. An unknown name is a number."""
+    return key.startswith(("weight", "bias")) or key.strip("<>").isdigit()
 
 
 def layer_attribute(m: Machine, layer: Instance, name: str) -> Value | None:

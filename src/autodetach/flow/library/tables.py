@@ -34,6 +34,10 @@ PASSING_CREATORS = _names("normal sparse_coo_tensor Tensor FloatTensor new")
 WITH_INDICES = _names("topk sort kthvalue mode cummax cummin")
 WITH_INDICES_ALONG = _names("max min median nanmedian")
 SEQUENCES = _names("split chunk unbind tensor_split meshgrid broadcast_tensors svd qr eigh slogdet")
+# Their result shares its memory with their input.
+VIEWS = _names(
+    "view view_as reshape flatten narrow select squeeze unsqueeze transpose permute diagonal"
+)
 # Their other arguments give only a shape, a type or a device.
 FIRST_ONLY = _names("to type type_as view_as expand_as reshape_as view reshape expand repeat")
 # Modules and batches have these methods too.
@@ -87,11 +91,15 @@ WRAPPERS = _names("DataParallel DistributedDataParallel FullyShardedDataParallel
 TRANSPARENT = _names("""
     compile script trace weight_norm spectral_norm convert_sync_batchnorm fully_shard
 """)
+# The parts of torch whose functions take tensors and give one.
+OPERATION_MODULES = _names("nn functional linalg fft special sparse nested signal _VF")
 # Parts of torch that do not touch graphs.
 INERT_TORCH = _names("""
     cuda backends distributed device dtype Size manual_seed profiler tensorboard init onnx
     multiprocessing finfo iinfo Generator lr_scheduler version mps xpu random
 """)
+# The parts of torch.distributed that do.
+DISTRIBUTED_TRAINING = _names("nn optim tensor pipelining rpc _functional_collectives")
 
 # Packages whose functions give no graph and never backpropagate.
 GRAPH_FREE = _names("""

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 
 from autodetach.flow.library import tables
 from autodetach.flow.model.events import Clip, GradRead, Pass, Step, Zero
-from autodetach.flow.model.graph import NO_LEAVES, NO_SUMS, Leaves, Node, sources
+from autodetach.flow.model.graph import DOUBTFUL, NO_LEAVES, NO_SUMS, Leaves, Node, sources
 from autodetach.flow.model.holding import held
+from autodetach.flow.model.joins import guarded
 from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.values import (
     FALSE,
@@ -135,6 +136,8 @@ def tensor_function(m: Machine, name: str, call: Call) -> Value:
             m.needs_tensor(node, name, call.node)
         return free
     result = operate(m, name, [first] if name in tables.FIRST_ONLY else call.values, call.node)
+    if name in tables.VIEWS and type(first) is Ref:
+        m.bases[result.symbol] = first
     if name in tables.MOVERS and type(first) is Ref:
         result.known, result.role = first.known, first.role
     along = call.kwargs.get("dim") or call.kwargs.get("axis") or call.get(1)
@@ -210,10 +213,19 @@ def changed_in_place(
     result = operate(m, name, [ref, *others], expr)
     if not result.node:
         return ref
+    change_base(m, ref, result, expr)
     holder = _changed_attribute(expr)
     if holder and type(owner := m.evaluate(holder.value)) is Instance:
         result = result.on(m.nodes(held(m, result, owner, holder.attr, holder))[0])
     return m.update(ref, result)
+
+
+def change_base(m: Machine, view: Ref, changed: Ref, expr: Located | None) -> None:
+    """A change in place shows in the tensor that was sliced or reshaped, unless it was copied."""
+    while changed.node and (base := m.bases.get(view.symbol)):
+        both = operate(m, "clone", [base, guarded(m, changed, DOUBTFUL)], expr)
+        m.update(base, base.on(both.node))
+        view = base
 
 
 def _changed_attribute(expr: Located | None) -> ast.Attribute | None:
@@ -271,6 +283,7 @@ def tensor_attribute(m: Machine, ref: Ref, name: str, expr: ast.expr | None) -> 
         return result
     if name == "grad":
         leaves = ref.role.leaves if ref.role else None
+        m.trace.watched += [ref.node] if ref.node and not ref.role else []
         m.trace.events.append(GradRead(*m.now(expr), leaves))
         gradient = m.tensor()
         gradient.role = Role("grad", leaves or NO_LEAVES)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from autodetach.flow.library.hooks import SHARED_WEIGHTS
 from autodetach.flow.library.modules import weights_of
 from autodetach.flow.library.tensors import leaves_of, operate, used_as_tensor
 from autodetach.flow.model.events import Clip, Pass, Step, Unscale, Zero
@@ -18,6 +19,7 @@ from autodetach.flow.model.values import (
     Call,
     Function,
     Instance,
+    List,
     Native,
     Plain,
     Ref,
@@ -41,7 +43,7 @@ def backward(m: Machine, call: Call, flag_at: int = 2, wanted: Value | None = No
     create = call.get(flag_at + 1, "create_graph") or FALSE
     event = Pass(*m.now(call.node), roots=m.nodes(root), fills_grad=wanted is None)
     event.retains = call.open or (create if retain is NONE else retain) is not FALSE
-    if retain is TRUE and create is FALSE and not call.open:
+    if retain is TRUE and create is FALSE and not (call.open or m.recalled(SHARED_WEIGHTS)):
         event.flag = _literal_flag(call, flag_at)
     wanted = wanted or call.kwargs.get("inputs")
     if wanted is not None and wanted is not NONE:
@@ -59,9 +61,13 @@ def backward(m: Machine, call: Call, flag_at: int = 2, wanted: Value | None = No
     run_pass(m, event)
     if event.fills_grad:
         return NONE
-    gradient = operate(m, "grad", [root] if create is not FALSE else [], call.node)
+    weighted = [root, call.get(2, "grad_outputs") or NONE]
+    gradient = operate(m, "grad", weighted if create is not FALSE else [], call.node)
     gradient.scalar = False
-    return Tup((gradient,), exact=False)
+    inputs = m.contents(wanted) if type(wanted) is List else wanted
+    if type(inputs) is Tup and inputs.exact:
+        return Tup(tuple(m.tensor(gradient.node) for _ in inputs.items))
+    return Tup((gradient,), exact=type(inputs) is Ref and inputs.known)
 
 
 def _literal_flag(call: Call, flag_at: int) -> Located | None:

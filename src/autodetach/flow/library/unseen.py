@@ -21,6 +21,7 @@ from autodetach.flow.model.values import (
     TRUE,
     Bound,
     Call,
+    Frame,
     Function,
     Instance,
     Native,
@@ -57,29 +58,32 @@ def member(m: Machine, owner: Ref, name: str, expr: Located | None) -> Value:
     return found
 
 
-def unseen_call(m: Machine, callee: int, call: Call, role: str) -> Ref:
+def unseen_call(m: Machine, callee: int, call: Call, role: str, bound: Value = NONE) -> Ref:
     """The result may hang on the arguments, and on weights of the callee's own.
 
     `role` is "call" for an unknown callable, "method" for a method of an unknown value, and
-    "function" for a function of a library.
+    "function" for a function of a library. `bound` is the callee, where it may hold a graph.
     """
     parents: list[Node] = []
+    inner = [n for n in m.nodes(bound) if _is_computed(n)]
     for value in call.values:
-        _hand_over(m, value, call)
+        inner += _hand_over(m, value, call)
         parents += [n for ref in m.refs(value) if (n := ref.node) and not ref.role]
     trusted = callee in m.trace.known.modules or (role == "call" and not _may_cut(m, call, parents))
     leaves = unseen_weights(m, callee) if role != "function" else NO_LEAVES
     result = m.unknown()
     if any(type(value) is Instance and value.module for value in call.values):
         m.observers.add(result.symbol)
-    if not m.grad or not (parents or leaves):
+    if not m.grad or not (parents or leaves or inner):
         return result
     if not trusted:
         parents = [m.gate(parent, DOUBTFUL) for parent in parents]
+    if inner:
+        parents += m.nodes(perhaps_holding(m, inner))
     node = result.node = m.node("unseen", tuple(parents), call.node, True, m.learning(leaves))
     node.op, node.callee, node.foreign, node.solid = role, callee, True, False
     if None in m.hooks and role == "call":
-        hooks.run_hooks(m, None, call, result)
+        result.node = m.nodes(hooks.run_hooks(m, None, call, result))[0]
     return result
 
 
@@ -94,19 +98,40 @@ def _may_cut(m: Machine, call: Call, parents: list[Node]) -> bool:
     return any(m.point.lap_after(n.time) for parent in parents for n in sources(parent))
 
 
-def _hand_over(m: Machine, value: Value, call: Call) -> None:
-    """Unseen code may backpropagate a graph, call a function, read gradients or reset a layer."""
+def _hand_over(m: Machine, value: Value, call: Call) -> list[Node]:
+    """Unseen code may backpropagate a graph, call a function, read gradients or reset a layer.
+
+    The result has the graphs that it can reach inside an object or through a function.
+    """
     m.escape(value)
+    inner: list[Node] = []
     for option in options(value):
         if not m.frame.in_forward and _has_gradients(m, option):
             m.trace.events.append(GradRead(*m.now(call.node), owner=-1))
         _note_callback(m, option)
         if type(option) is Instance:
+            inner += _graphs_in(m, option)
             _doubt_state(m, option, set())
-        elif type(option) is Bound:
-            m.escape(option.receiver)
-        elif type(option) is Function and option.frame.function:
-            m.escape(Tup(tuple(option.frame.cells.values())))
+        elif isinstance(option, Bound | Function):
+            holder = option.receiver if isinstance(option, Bound) else _closure(option)
+            m.escape(holder)
+            inner += _graphs_in(m, holder)
+    return inner
+
+
+def _closure(function: Function) -> Tup:
+    """The values of the variables around a function that it names."""
+    names = sorted({node.id for node in ast.walk(function.node) if type(node) is ast.Name})
+    found: list[Value] = []
+    frame: Frame | None = function.frame
+    while frame:
+        found += [frame.cells[name] for name in names if name in frame.cells]
+        frame = frame.outer
+    return Tup(tuple(found))
+
+
+def _is_computed(node: Node) -> bool:
+    return any(source.parents for source in sources(node, _PIECES))
 
 
 def _has_gradients(m: Machine, value: Value) -> bool:
@@ -126,7 +151,7 @@ def _note_callback(m: Machine, value: Value) -> None:
 def reflected(m: Machine, owner: Instance) -> Ref:
     """What `vars`, or `getattr` of an unknown name, gives: it may be any of the object's graphs."""
     m.escape(owner)
-    return perhaps_holding(m, [r.node for r in m.refs(owner, set()) if r.node and not r.role])
+    return perhaps_holding(m, _graphs_in(m, owner))
 
 
 def own_dict(m: Machine, owner: Instance) -> Ref:
@@ -134,6 +159,33 @@ def own_dict(m: Machine, owner: Instance) -> Ref:
     found = reflected(m, owner)
     _doubt_state(m, owner, set())
     return found
+
+
+def forwards(owner: Instance) -> bool:
+    """Whether the object's class computes the attributes that it lacks."""
+    return bool(owner.cls and owner.cls.find("__getattr__"))
+
+
+def give_to_base(m: Machine, owner: Instance, values: list[Value]) -> None:
+    """The object's base class is unseen, and may keep these graphs."""
+    given = Tup(tuple(values))
+    m.escape(given)
+    if nodes := _graphs_in(m, given):
+        nodes += m.nodes(owner.cells.get(_KEPT, NONE))
+        m.store.write(owner, _KEPT, perhaps_holding(m, nodes))
+
+
+def served(m: Machine, owner: Instance, symbol: int = 0) -> Ref:
+    """An attribute or item that code out of sight finds on the object."""
+    kept = owner.cells.get(_KEPT)
+    m.reads.append((owner, _KEPT, kept))
+    nodes = _graphs_in(m, owner if forwards(owner) else kept or NONE)
+    return m.unknown(perhaps_holding(m, nodes).node if nodes else None, symbol)
+
+
+def _graphs_in(m: Machine, value: Value) -> list[Node]:
+    """What has been computed, in the value or in any object that it holds."""
+    return [ref.node for ref in m.refs(value, set()) if ref.node and not ref.role]
 
 
 def _doubt_state(m: Machine, holder: Instance, seen: set[Instance]) -> None:
@@ -180,7 +232,7 @@ def unknown_method(m: Machine, receiver: Ref, name: str, call: Call) -> Value:
             return m.new_list([pair], exact=False)
         return item
     if name == "sample" and has_graph and not call.values:
-        return m.unknown()
+        return Ref(None, m.tick(), False, foreign=receiver.foreign)
     if name in METHODS or (name.endswith("_") and has_graph) or (has_graph and name in _SHARED):
         found = tensor_function(m, name, call.after(receiver))
         if type(found) is Ref and not has_graph and name in _ON_ARRAYS:
@@ -190,7 +242,7 @@ def unknown_method(m: Machine, receiver: Ref, name: str, call: Call) -> Value:
         return unseen_call(m, receiver.symbol, call, "call")
     if receiver.symbol in m.observers:
         m.trace.observers.append((m.point, m.tick()))
-    if receiver.node and any(source.parents for source in sources(receiver.node, _PIECES)):
+    if receiver.node and _is_computed(receiver.node):
         call = call.after(receiver)
     return unseen_call(m, _bound(m, receiver, name), call, "method")
 

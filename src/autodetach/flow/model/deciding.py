@@ -84,7 +84,11 @@ def decide(m: Machine, value: Value, question: object, ask: Callable[[Value], in
     ]
     origins[literal] = max(origins.get(n, n) for n in parts)
     for sign, excluded in ((1, NO), (-1, YES)):
-        guards = [guard for guard, option in value.options if answers[option] != excluded]
+        guards = [
+            guard | (m.implied.get(sign * answers[option], ALWAYS) & DOUBTFUL)
+            for guard, option in value.options
+            if answers[option] != excluded
+        ]
         m.implied[sign * literal] = guards[0].intersection(*guards)
     marks = {YES: {literal}, NO: {-literal}}
     value.options = [(g.union(marks.get(answers[v], ())), v) for g, v in value.options]
@@ -110,14 +114,23 @@ def truth(m: Machine, value: Value) -> int:
     if type(value) is Tup and value.exact:
         return certain(value.items)
     if type(value) is List:
-        # An empty list may be filled by code that this run does not reach.
-        items = m.contents(value)
-        return YES if items.exact and items.items else m.symbol("filled", items)
+        return is_filled(m, value)
     if type(value) in (Tup, Dict, Stream):
         return m.tick()
     if type(value) is Instance and value.cls and value.cls.find("__len__"):
         return m.tick()
     return YES
+
+
+def is_filled(m: Machine, value: List) -> int:
+    """An empty list may be filled by code that this run does not reach."""
+    items = m.contents(value)
+    if items.exact and items.items:
+        return YES
+    literal = m.symbol("filled", items)
+    if items.items and type(last := items.items[-1]) is Ref and last.node:
+        m.implied[-literal] = DOUBTFUL  # where it is empty, that graph is not in it
+    return literal
 
 
 def is_none(m: Machine, value: Value) -> int:

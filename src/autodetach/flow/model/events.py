@@ -147,7 +147,7 @@ class Trace:
     closed: dict[ast.AST, bool] = field(default_factory=dict)  # see `memory.is_closed`
     imported: set[ast.AST] = field(default_factory=set)
     files: set[SourceFile] = field(default_factory=set)  # whose functions ran
-    shapes: dict[Located, Shape] = field(default_factory=dict)  # of the values held at a target
+    shapes: dict[object, Shape] = field(default_factory=dict)  # by target, or by class and field
     values: dict[Located, ast.expr] = field(default_factory=dict)  # what a target was given
     # Uses of an accumulation's total that a Python number would not stand, by method name.
     tensor_uses: dict[ast.stmt, list[tuple[str, Site, Node]]] = field(

@@ -113,6 +113,7 @@ Kind = Literal[
     "cut",  # a detach that a rewrite added; `severed` is what it cut off
 ]
 MOVES = frozenset({"read", "hold", "pass", "gate", "join"})
+CACHED = "cached"  # the `op` of a hold that a caching decorator made
 
 
 class Node:

@@ -88,7 +88,7 @@ def _hold(
     return node
 
 
-def note_shape(m: Machine, expr: Located, value: Value) -> None:
+def note_shape(m: Machine, expr: object, value: Value) -> None:
     shape, before = shape_of(m, value), m.trace.shapes.get(expr)
     m.trace.shapes[expr] = shape if before is None or before is shape else shape.either(before)
 

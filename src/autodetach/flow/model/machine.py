@@ -73,7 +73,7 @@ class Machine(ABC):
         *("neurons", "scalers", "observers", "added", "last_items", "operands", "literals"),
         *("implied", "equalities", "members", "classes", "blurred", "running", "memory", "reads"),
         *("last_freeze", "costs", "brief", "hooks", "consulted", "folds", "skips", "carries"),
-        *("fanout", "activity", "repeats"),
+        *("fanout", "activity", "repeats", "bases"),
     )
 
     def __init__(self, project: Project, file: SourceFile, budget: int, probe: Probe | None):
@@ -97,6 +97,7 @@ class Machine(ABC):
         self.symbols: dict[Hashable, int] = {}
         self.parents: dict[int, int] = {}  # the symbol that an attribute's symbol belongs to
         self.aliases: dict[int, tuple[int, ...]] = {}  # the symbols that a joined tensor may be
+        self.bases: dict[int, Ref] = {}  # the tensor that a symbol is a view of
         self.unseen_leaves: dict[int, Leaves] = {}
         self.leaves: list[Leaf] = []
         self.neurons: list[Instance] = []
@@ -118,8 +119,8 @@ class Machine(ABC):
         self.last_freeze = 0  # when `frozen` last changed
         self.costs: dict[ast.AST, tuple[int, int]] = {}  # a function's calls, and their steps
         self.brief: set[ast.AST] = set()  # functions whose last call was too short to remember
-        # By layer and registration: the hook, and whether it gets the output.
-        self.hooks: dict[Instance | None, dict[ast.stmt, tuple[Value, bool]]] = {}
+        # By layer and registration: the hook, whether it gets the output, and where it is there.
+        self.hooks: dict[Instance | None, dict[ast.stmt, tuple[Value, bool, Guard]]] = {}
         self.consulted: list[int] = []  # the conditions of the path that have decided something
         self.folds = 0  # counts the conditions that were decided by a lap's number
         self.skips = 0  # counts the code that was passed over and has not run yet
@@ -227,6 +228,12 @@ class Machine(ABC):
         items = value.cells[ITEMS]
         assert type(items) is Tup
         return items
+
+    def recalled(self, key: object) -> Value | None:
+        """What was stored on something other than an object of the project."""
+        value = self.attributes.cells.get(key)
+        self.reads.append((self.attributes, key, value))
+        return value
 
     def node(
         self,

@@ -207,7 +207,7 @@ class Module(Value):
 class Class(Obj):
     """A class of the project. `base` is the first library class that it derives from."""
 
-    __slots__ = ("base", "fields", "frame", "mro", "node")
+    __slots__ = ("base", "fields", "frame", "frozen", "mro", "node")
 
     def __init__(self, born: int, node: ast.ClassDef, frame: Frame) -> None:
         super().__init__(born)
@@ -216,6 +216,7 @@ class Class(Obj):
         self.mro: list[Class] = [self]
         self.base = ""
         self.fields: tuple[str, ...] | None = None  # of a dataclass or a named tuple
+        self.frozen = False  # a dataclass whose fields cannot be assigned
 
     def find(self, name: str) -> Value | None:
         for cls in self.mro:
