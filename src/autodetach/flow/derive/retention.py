@@ -8,11 +8,18 @@ from autodetach.flow.derive.reuse import Reuse
 from autodetach.flow.derive.timeline import Observed, Timeline
 from autodetach.flow.facts import RetainedGraph
 from autodetach.flow.model.events import Pass, Step
-from autodetach.flow.model.graph import MOVES, NO_LEAVES, Leaves, Node, Point, above, sources
+from autodetach.flow.model.graph import (
+    NO_LEAVES,
+    PIECES,
+    Leaves,
+    Node,
+    Point,
+    above,
+    sources,
+)
 from autodetach.source.program import Site
 
 Doubts = dict[Site, tuple[Site, str]]
-_PIECES = MOVES | {"part"}
 
 
 def note_use(timeline: Timeline, reuse: Reuse, out: Observed, doubts: Doubts) -> None:
@@ -32,7 +39,7 @@ def retained_graphs(timeline: Timeline, out: Observed, doubts: Doubts) -> None:
         if event.flag is None:
             continue
         site = event.site
-        origins = [source for root in event.roots for source in sources(root, _PIECES)]
+        origins = [source for root in event.roots for source in sources(root, PIECES)]
         if timeline.trace.gave_up or not origins or any(n.kind == "given" for n in origins):
             out.needed_flags.add(site)
             continue

@@ -70,7 +70,10 @@ def _judge(timeline: Timeline, event: Pass, node: Node, priors: list[Pass]) -> R
     def sure(earlier: Event, own: list[Guard]) -> bool:
         if len({timeline.turn(time) for time in (node.time, earlier.time, event.time)} - {""}) > 1:
             return False
-        return any(_sure(timeline, node, earlier, a, event, b) for a in own for b in ways)
+        # Passes that keep their graph until a rarer step are likely meant to share it.
+        window = bool(retainers) and not any(earlier.path <= prior.path for prior in retainers)
+        window &= type(earlier) is Step
+        return any(_sure(timeline, node, earlier, a, event, b, window) for a in own for b in ways)
 
     def steps_after(earlier: Pass) -> Iterator[Step]:
         return (s for s in steps if s.time > earlier.time and s.touches(earlier.leaves))
@@ -92,7 +95,13 @@ def _judge(timeline: Timeline, event: Pass, node: Node, priors: list[Pass]) -> R
 
 
 def _sure(
-    timeline: Timeline, node: Node, earlier: Event, first: Guard, event: Pass, second: Guard
+    timeline: Timeline,
+    node: Node,
+    earlier: Event,
+    first: Guard,
+    event: Pass,
+    second: Guard,
+    window: bool,
 ) -> bool:
     """Whether some run takes both ways, as far as conditions can be told apart."""
     known = timeline.known
@@ -119,7 +128,7 @@ def _sure(
     if not moments or not carries:
         return True
     counted = [any(abs(n) in known.counters for n in side) for side in (moments, carries)]
-    return counted[0] != counted[1]
+    return counted[0] != counted[1] and not window
 
 
 def _outdates(timeline: Timeline, step: Step, node: Node) -> bool:

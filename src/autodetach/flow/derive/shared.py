@@ -55,6 +55,8 @@ def _classified(timeline: Timeline, reuse: Reuse) -> SharedGraph | None:
     repeated = earlier is not None and kind_of(earlier) == kind_of(event)
     idle = [e for e in (event, earlier) if e and _is_idle(timeline, e, behind)]
     derived = _is_differentiated(timeline, node)
+    if reuse.kind == "retained" and not timeline.watched.isdisjoint(above(node)):
+        return None
     if idle and not (derived and _uses_derivatives(idle[0])):
         other = None if repeated else (earlier if idle[0] is event else event)
         return _cuttable(timeline, reuse, idle[0], other, "untrained")

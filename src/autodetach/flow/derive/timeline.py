@@ -19,6 +19,7 @@ from autodetach.flow.model.graph import (
     Point,
     above,
     compatible,
+    holders_of,
     sources,
 )
 from autodetach.flow.model.values import Frame
@@ -94,7 +95,7 @@ class Timeline:
                 if node.op == "call" and given:
                     node.real = node.real or node in self.reached
             elif node.leaves:
-                node.real = node.kind != "load"
+                node.real = node.kind != "load" or node in self.watched
             elif DOUBT not in node.guard:
                 for parent in node.parents:
                     if parent.real:
@@ -143,6 +144,11 @@ class Timeline:
             for source in (source for root in event.roots for source in sources(root)):
                 found.setdefault(source, []).append(event)
         return found
+
+    @cached_property
+    def watched(self) -> set[Node]:
+        """The tensors whose gradient the program reads or hooks, with their holders."""
+        return holders_of(self.trace.watched)
 
     @cached_property
     def escaped(self) -> set[Node]:

@@ -10,12 +10,11 @@ from dataclasses import dataclass
 from autodetach.flow.derive.timeline import Observed, Timeline
 from autodetach.flow.facts import GrowingTotal, Operand, Shape
 from autodetach.flow.model.events import Accumulation, Pass, Term
-from autodetach.flow.model.graph import MOVES, Lap, Node, Point, above, sources
+from autodetach.flow.model.graph import MOVES, PIECES, Lap, Node, Point, holders_of, sources
 from autodetach.flow.model.values import Const, Plain, Ref, options
 from autodetach.source.program import Located, Site
 
 TENSOR = Shape("tensor")
-_PIECES = MOVES | {"part"}
 
 
 @dataclass
@@ -30,7 +29,7 @@ class _Added:
 
 def growing_totals(timeline: Timeline, out: Observed) -> None:
     groups: dict[Site, list[_Added]] = defaultdict(list)
-    watched = _watched(timeline)
+    watched = timeline.watched | holders_of([n for e in timeline.passes for n in e.inputs or ()])
     for event in timeline.trace.accumulations:
         added = _placed(timeline, event)
         groups[added.point.site()].append(added)
@@ -46,12 +45,6 @@ def growing_totals(timeline: Timeline, out: Observed) -> None:
         for fact in out.facts.totals
         if not _follows(groups[fact.site], found - {fact.site.node})
     ]
-
-
-def _watched(timeline: Timeline) -> set[Node]:
-    """The holders of tensors whose gradient the program asks for. A detached one has none."""
-    asked = [*timeline.trace.watched, *(n for e in timeline.passes for n in e.inputs or ())]
-    return above(*asked, until={source for node in asked for source in sources(node, _PIECES)})
 
 
 def _follows(group: list[_Added], others: set[Located]) -> bool:
@@ -130,7 +123,7 @@ def _is_tensor(timeline: Timeline, event: Accumulation, term: Term) -> bool:
             return any(node.real or _backpropagated_itself(timeline, node) for node in term.nodes)
         uses = timeline.trace.tensor_uses.get(event.point.statement, ())
         if any(use == "detach" for use, _, _ in uses):  # as for one of a model's several losses
-            if not timeline.reached.isdisjoint(sources(term.nodes[0], _PIECES)):
+            if not timeline.reached.isdisjoint(sources(term.nodes[0], PIECES)):
                 return True
         if value.symbol not in timeline.known.tensors and not _made_as_tensor(
             timeline, term.nodes[0]

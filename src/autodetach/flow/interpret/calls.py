@@ -43,6 +43,7 @@ from autodetach.flow.model.values import (
     Tup,
     Value,
 )
+from autodetach.source.program import Site
 
 DEEPEST = 48
 LONGEST_RECURSIVE = 40  # lines; a shorter function is followed into its first call of itself
@@ -120,7 +121,8 @@ def call_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
         if name == "apply":  # of an autograd.Function
             result = operate(m, name, call.values, call.node)
             result.known = False
-            return result
+            cuts = "mark_non_differentiable" in Site(receiver.frame.file, receiver.node).text
+            return guarded(m, result, DOUBTFUL) if cuts else result
         return unseen_call(m, receiver.born, call, "function")
     if type(receiver) in (Const, Plain, Tup, List, Dict, Stream):
         return _data_method(m, receiver, name, call)

@@ -209,6 +209,11 @@ def _relation(m: Machine, op: type[ast.cmpop], left: Value, right: Value, fixed:
         known.counters.add(literal)
     if op is ast.Eq and any(type(v) is Plain and v.counts for v in (left, right)):
         known.finals.add(literal)
+    if op is ast.Is and type(left) is Ref and type(right) is Ref:
+        known.finals.add(literal)
+    for count, end, sign in ((left, right, -1), (right, left, 1)) if op is ast.Lt else ():
+        if type(count) is Plain and count.counts and identity(end) in known.ends:
+            known.finals.add(sign * literal)
     if op is ast.Eq and all(type(v) is Plain and v.index for v in (left, right)):
         m.implied[literal] = DOUBTFUL  # it picks one lap of each loop, and these are not told apart
     if op is ast.Eq and type(right) is Const:

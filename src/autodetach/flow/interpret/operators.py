@@ -109,8 +109,13 @@ def _plain(m: Machine, op: ast.operator, left: Value, right: Value) -> Plain:
             result.scaled |= side.scaled
             result.measured |= side.measured
             result.counts |= side.counts and type(op) in (ast.Add, ast.Sub)
+    known = m.trace.known
     if type(op) is ast.Mod:
-        m.trace.known.counters.add(result.symbol)
+        known.counters.add(result.symbol)
+        if type(left) is Plain and left.counts and identity(right) in known.ends:
+            known.finals.add(-result.symbol)
+    elif type(op) is ast.Sub and constant(right) in (1, 2) and identity(left) in known.ends:
+        known.ends.add(result.symbol)
     return result
 
 

@@ -21,6 +21,7 @@ from autodetach.flow.model.values import (
     List,
     Native,
     Plain,
+    Ref,
     Stream,
     Tup,
     Value,
@@ -41,6 +42,8 @@ def _counter(m: Machine, count: int, start: Value | None, number: int) -> Plain:
 @handles("range", "xrange", "tqdm.trange", "tqdm.auto.trange", "itertools.count")
 def _range(m: Machine, call: Call) -> Value:
     start = call.args[0] if len(call.args) > 1 else None
+    if isinstance(stop := call.get(start is not None), Plain | Ref):
+        m.trace.known.ends.add(stop.symbol)
     count = m.tick() if len(call.args) < 3 else 0  # with a stride, laps are not one apart
     return Stream(lambda number: _counter(m, count or m.tick(), start, number))
 
@@ -231,10 +234,9 @@ def _len(m: Machine, call: Call) -> Value:
     value = call.first
     if type(value) is Tup and value.exact:
         return Const(len(value.items))
-    if type(value) is not List:
-        return Plain(m.symbol("len", identity(value)), True)
-    length = m.symbol("len", m.contents(value))
-    if (filled := is_filled(m, value)) != YES:
+    length = m.symbol("len", m.contents(value) if type(value) is List else identity(value))
+    m.trace.known.ends.add(length)
+    if type(value) is List and (filled := is_filled(m, value)) != YES:
         m.literals[length] = filled
     return Plain(length, True)
 

@@ -37,12 +37,20 @@ def stream_over(m: Machine, contents: Tup) -> Stream:
 
     def item(number: int) -> Value:
         if number < len(items):
-            return items[number]
-        again = items[-1]
+            return _with_new_data(m, items[number])
+        again = _with_new_data(m, items[-1])
         return m.plain() if type(again) is Plain else guarded(m, again, DOUBTFUL)
 
     sure = len(items) if holds_modules(items[-1]) else 99
     return Stream(item, len(items), False, sure, contents)
+
+
+def _with_new_data(m: Machine, row: Value) -> Value:
+    """A row that stands for many has other numbers and flags in each lap."""
+    if type(row) is not Tup or Plain not in map(type, row.items):
+        return row
+    items = [Plain(m.tick(), v.number) if type(v) is Plain else v for v in row.items]
+    return Tup(tuple(items), row.exact, row.fields)
 
 
 def items_of(m: Machine, value: Value) -> Tup:

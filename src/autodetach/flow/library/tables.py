@@ -20,6 +20,7 @@ NO_GRADIENT = _names("""
     argmax argmin argsort argwhere long int short bool byte char eq ne gt ge lt le equal allclose
     isclose isnan isinf isfinite nonzero count_nonzero any all multinomial one_hot bincount
     bucketize searchsorted logical_and logical_or logical_not logical_xor sample sample_n
+    signbit isneginf isposinf isin not_equal greater greater_equal less less_equal
 """)
 # They make a new tensor, which is a leaf if `requires_grad=True` is passed.
 CREATORS = _names("""

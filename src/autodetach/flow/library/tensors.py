@@ -42,6 +42,7 @@ METHODS = frozenset().union(
     {"detach"},
 )
 """Methods that are taken to be a tensor's where the receiver's type is unknown."""
+_OF_COMPUTED = {"is_leaf": FALSE, "grad_fn": Const("a function")}
 
 
 def operate(
@@ -296,6 +297,8 @@ def tensor_attribute(m: Machine, ref: Ref, name: str, expr: ast.expr | None) -> 
     if name in tables.PROPERTIES:
         if ref.node:
             m.needs_tensor(ref.node, name, expr)
+        if name in _OF_COMPUTED and ref.node and ref.node.solid and not ref.role:
+            return _OF_COMPUTED[name]
         return Plain(m.symbol(name, ref.symbol))
     if name in tables.VIEW_PROPERTIES:
         return operate(m, "t", [ref], expr)

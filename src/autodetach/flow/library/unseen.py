@@ -10,7 +10,7 @@ from autodetach.flow.library.modules import parts, unseen_weights
 from autodetach.flow.library.tensors import METHODS, freeze, tensor_function, to_number
 from autodetach.flow.library.training import is_optimizer, training_method
 from autodetach.flow.model.events import GradRead
-from autodetach.flow.model.graph import DOUBTFUL, MOVES, NO_LEAVES, Node, sources
+from autodetach.flow.model.graph import DOUBTFUL, NO_LEAVES, PIECES, Node, sources
 from autodetach.flow.model.holding import held, mapped
 from autodetach.flow.model.joins import guarded, perhaps_holding
 from autodetach.flow.model.machine import Machine
@@ -32,7 +32,6 @@ from autodetach.flow.model.values import (
 )
 from autodetach.source.program import Located
 
-_PIECES = MOVES | {"part"}
 _KEPT = "<kept>"
 
 
@@ -41,7 +40,7 @@ def part(m: Machine, whole: Ref, key: object, expr: Located | None) -> Ref:
     node = whole.node
     if node:
         m.needs_tensor(node, "part", expr)
-        given = key is None and all(source.kind == "given" for source in sources(node, _PIECES))
+        given = key is None and all(source.kind == "given" for source in sources(node, PIECES))
         node = None if given else m.node("part", (node,), expr)
     symbol = m.tick() if key is None else m.symbol("part", (key,), whole.symbol)
     return Ref(node, symbol, False, False, whole.foreign)
@@ -131,7 +130,7 @@ def _closure(function: Function) -> Tup:
 
 
 def _is_computed(node: Node) -> bool:
-    return any(source.parents for source in sources(node, _PIECES))
+    return any(source.parents for source in sources(node, PIECES))
 
 
 def _has_gradients(m: Machine, value: Value) -> bool:

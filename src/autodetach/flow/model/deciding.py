@@ -123,10 +123,12 @@ def truth(m: Machine, value: Value) -> int:
 
 
 def is_filled(m: Machine, value: List) -> int:
-    """An empty list may be filled by code that this run does not reach."""
+    """An empty list from before the loop may be filled by code that this run does not reach."""
     items = m.contents(value)
     if items.exact and items.items:
         return YES
+    if not items.items and m.laps and m.laps[0].loop.point and value.born > m.laps[0].loop.start:
+        return NO
     literal = m.symbol("filled", items)
     if items.items and type(last := items.items[-1]) is Ref and last.node:
         m.implied[-literal] = DOUBTFUL  # where it is empty, that graph is not in it

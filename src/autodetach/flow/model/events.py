@@ -125,6 +125,7 @@ class Knowledge:
     origins: dict[int, int] = field(default_factory=dict)  # when its youngest ingredient was made
     counters: set[int] = field(default_factory=set)  # conditions that compare numbers
     finals: set[int] = field(default_factory=set)  # conditions that hold in one lap only
+    ends: set[int] = field(default_factory=set)  # lengths and ends of ranges, give or take a little
     modules: set[int] = field(default_factory=set)  # unknown values used as modules
     optimizers: set[int] = field(default_factory=set)  # values that were told to zero_grad
     tensors: set[int] = field(default_factory=set)  # unknown values used as tensors

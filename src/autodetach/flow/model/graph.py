@@ -7,7 +7,7 @@ passed. The path from a backward to an old node therefore names the holder that 
 from __future__ import annotations
 
 import ast
-from collections.abc import Container
+from collections.abc import Collection, Container
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TYPE_CHECKING, Literal
@@ -113,6 +113,7 @@ Kind = Literal[
     "cut",  # a detach that a rewrite added; `severed` is what it cut off
 ]
 MOVES = frozenset({"read", "hold", "pass", "gate", "join"})
+PIECES = MOVES | {"part"}
 CACHED = "cached"  # the `op` of a hold that a caching decorator made
 
 
@@ -181,6 +182,11 @@ def above(*roots: Node, since: int = 0, until: Container[Node] = ()) -> set[Node
 def upstream(*roots: Node, since: int = 0) -> list[Node]:
     """The nodes `above` the roots, youngest first."""
     return sorted(above(*roots, since=since), key=_TIME, reverse=True)
+
+
+def holders_of(nodes: Collection[Node]) -> set[Node]:
+    """The way that each of the tensors took, back to where it was computed."""
+    return above(*nodes, until={source for node in nodes for source in sources(node, PIECES)})
 
 
 def sources(node: Node, through: frozenset[str] = MOVES) -> list[Node]:
