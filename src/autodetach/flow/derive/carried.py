@@ -122,9 +122,11 @@ def _cuts(timeline: Timeline, reuse: Reuse, holds: list[Node], lap: Lap | None) 
     found = [holders.rebinding(timeline, event, holds, anchor) for anchor in anchors]
     at_write = None if live else holders.at_write(timeline, holds)
     returned = any(holders.is_returned(hold) for hold in holds)  # a cut there hits every caller
-    found.append(None if returned else at_write)
-    if not live and (feeders := holders.feeders(holds)):
-        found += [holders.at_write(timeline, own) for own in (feeders, feeders + holds)]
+    feeders = holders.feeders(timeline, holds, _lap_start(hold, lap))
+    feeders = [] if any(roles.is_live(timeline, feeder) for feeder in feeders) else feeders
+    at_feeders = holders.at_write(timeline, feeders)
+    beside = all(feeder.cell[0] is hold.cell[0] for feeder in feeders)
+    found += [at_feeders if beside else None, None if returned else at_write]
     anchors = list(holders.after_update(timeline, event, lap))
     if reuse.earlier and kind_of(reuse.earlier) != kind_of(event):
         anchors = [*holders.after_update(timeline, reuse.earlier, None), *anchors]
@@ -134,9 +136,15 @@ def _cuts(timeline: Timeline, reuse: Reuse, holds: list[Node], lap: Lap | None) 
     found += [holders.rebinding(timeline, event, holds, anchor) for anchor in anchors]
     if returned and reuse.earlier:
         found += holders.inside_update(timeline, reuse.earlier, holds)
-    for cut in filter(None, [*found, at_write]):
+    for cut in filter(None, [*found, at_write, at_feeders]):
         yield cut
         yield holders.of_any_shape(cut)
+
+
+def _lap_start(hold: Node, lap: Lap | None) -> int:
+    """When the step that made the hold began."""
+    own = [one.start for one in hold.point.laps if lap and one.loop is lap.loop]
+    return own[0] if own else hold.point.frame.born
 
 
 def _only_behind(

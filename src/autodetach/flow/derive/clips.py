@@ -42,6 +42,8 @@ def _judge(timeline: Timeline, clip: Clip) -> MisplacedClip | None:
     zeroed = any(type(e) is Zero and _covers(timeline, e, clip) for e in sure)
     if source and not spent and not zeroed:
         return _scaled(timeline, clip, source, after)
+    if spent and _only_measures(clip, [e for e in since if e.time < spent[-1].time]):
+        return None
     following = next((e for e in after if type(e) is Pass and _fills(clip, e)), None)
     for event in after:
         if event is following or (type(event) is Zero and _covers(timeline, event, clip)):
@@ -72,6 +74,13 @@ def _judge(timeline: Timeline, clip: Clip) -> MisplacedClip | None:
     if unscale and anchor and anchor[0].statement != step.site.statement:
         statement = anchor = None
     return MisplacedClip(clip.site, problem, backward.site, step.site, statement, anchor, unscale)
+
+
+def _only_measures(clip: Clip, update: list[Event]) -> bool:
+    """Whether the update had a clip of its own, and the program takes this one's result."""
+    statement = clip.point.statement
+    dropped = type(statement) is ast.Expr and statement.value is clip.expr
+    return not dropped and any(type(e) is Clip and e.touches(clip.leaves) for e in update)
 
 
 def _generators(event: Event) -> frozenset[Frame]:

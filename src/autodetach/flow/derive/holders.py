@@ -11,9 +11,9 @@ from autodetach.flow.derive.reuse import below
 from autodetach.flow.derive.timeline import Timeline
 from autodetach.flow.facts import Cut, Operand, Rebinding, Shape
 from autodetach.flow.model.events import Access, Pass, Step, Term
-from autodetach.flow.model.graph import MOVES, Lap, Node, Point, sources, upstream
+from autodetach.flow.model.graph import MOVES, Lap, Node, Point, above, sources, upstream
 from autodetach.flow.model.passes import name_objects
-from autodetach.flow.model.values import ITEMS, Dict, Frame, Instance, List, options
+from autodetach.flow.model.values import ITEMS, Dict, Frame, Instance, List, Obj, options
 from autodetach.source.program import Site
 
 UNKNOWN, TENSOR = Shape("unknown"), Shape("tensor")
@@ -93,13 +93,22 @@ def _term(timeline: Timeline, hold: Node) -> Term | None:
     return next((term for term in terms if hold.parents[0] in term.nodes), None)
 
 
-def feeders(holds: list[Node]) -> list[Node]:
-    """The object's other attributes that the same call wrote first, and computed these from."""
-    owner, frame = holds[0].cell[0], holds[0].point.frame
-    if type(owner) is not Instance or not frame.function:
-        return []
-    earlier = [node for node in upstream(*holds, since=frame.born) if node.kind == "hold"]
-    return [node for node in earlier if node.cell[0] is owner and node not in holds]
+def feeders(timeline: Timeline, holds: list[Node], since: int) -> list[Node]:
+    """The running sums and the lists behind these, which would go on growing after a cut here."""
+
+    def grows(hold: Node) -> bool:
+        if is_appended(hold):
+            return hold.point.statement in hold.sums
+        later = [twin for twin in timeline.twins[hold.cell, hold.expr] if twin.time > hold.time]
+        return (
+            type(hold.cell[0]) is Instance
+            and bool(later)
+            and hold in above(later[0], since=hold.time)
+        )
+
+    cells = {hold.cell for hold in holds}
+    earlier = (node for node in upstream(*holds, since=since) if node.kind == "hold")
+    return [node for node in earlier if node.cell not in cells and grows(node)]
 
 
 def names_in(event: Pass | None, frame: Frame) -> list[Access]:
@@ -150,6 +159,7 @@ def rebinding(
                 return None
         elif not same_code and owner is not point.frame:
             names = [name for name, v in point.frame.cells.items() if owner in options(v)]
+            names = names or _as_attribute(owner, point.frame)
             if len(names) != 1:
                 return None
             text, shape = names[0], UNKNOWN
@@ -158,6 +168,16 @@ def rebinding(
     plain = tuple(pair for pair in named if not pair[0].startswith("."))
     found = [Rebinding(statement, side, plain, frozen=frozen)] if plain else []
     return (*found, Rebinding(statement, side, inside, through)) if inside else tuple(found)
+
+
+def _as_attribute(container: Obj, frame: Frame) -> list[str]:
+    """The shortest name that the frame has for a list or dict on an object."""
+    return [
+        f"{access.text}.{key}"
+        for access in name_objects(frame)
+        for key, value in access.target.cells.items()
+        if access.direct and value is container and key.isidentifier() and key[:2] != "__"
+    ][:1]
 
 
 def _function(frame: Frame) -> object:

@@ -12,7 +12,7 @@ from typing import Any
 from autodetach.flow.interpret import conditions, loops
 from autodetach.flow.interpret.assignments import assign
 from autodetach.flow.interpret.names import lookup
-from autodetach.flow.interpret.operators import binary, subscript_of
+from autodetach.flow.interpret.operators import binary, set_subscript, subscript_of
 from autodetach.flow.library.containers import (
     MOST_EXACT,
     dict_set,
@@ -23,6 +23,7 @@ from autodetach.flow.library.functions import call_library
 from autodetach.flow.library.tensors import marker, operate, to_number
 from autodetach.flow.library.unseen import unseen_call
 from autodetach.flow.model.deciding import boolean
+from autodetach.flow.model.graph import NO_SUMS
 from autodetach.flow.model.holding import TRACKED, read
 from autodetach.flow.model.joins import shortened
 from autodetach.flow.model.machine import Machine
@@ -40,6 +41,7 @@ from autodetach.flow.model.values import (
     Instance,
     Library,
     List,
+    Plain,
     Ref,
     Tup,
     Value,
@@ -165,6 +167,8 @@ def _call(m: Machine, node: ast.Call) -> Value:
         callee = EXPRESSIONS[type(function)](m, function)
         return m.call(callee, _arguments(m, node))
     owner = function.value
+    if function.attr == "copy_" and type(owner) is ast.Subscript and node.args:
+        return _copy_into(m, node, owner)
     receiver = EXPRESSIONS[type(owner)](m, owner)
     call = _arguments(m, node)
     if type(receiver) is Library:
@@ -176,6 +180,15 @@ def _call(m: Machine, node: ast.Call) -> Value:
         if any(option is NONE for _, option in m.possible(receiver)):
             m.trace.misuses.append(m.point.site(node))
     return m.call_method(receiver, function.attr, call)
+
+
+def _copy_into(m: Machine, node: ast.Call, row: ast.Subscript) -> Value:
+    """`rows[i].copy_(x)` is `rows[i] = x`, if `i` is a number."""
+    rows, index, call = m.evaluate(row.value), m.evaluate(row.slice), _arguments(m, node)
+    numeric = all(type(v) is Const or (type(v) is Plain and v.number) for v in options(index))
+    if type(rows) is Ref and rows.known and numeric:
+        return set_subscript(m, rows, index, call.first, row, NO_SUMS, node.args[0])
+    return m.call_method(subscript_of(m, rows, index, row), "copy_", call)
 
 
 def _is_added_helper(m: Machine, function: ast.expr) -> bool:

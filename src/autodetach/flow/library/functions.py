@@ -83,7 +83,7 @@ def _other(m: Machine, dotted: str, call: Call) -> Value:
     if name in tables.WRAPPERS:
         return layers.wrap(m, first)
     if name == "Trainer" and "lightning" in package:
-        return lightning.new_trainer(m)
+        return lightning.new_trainer(m, call)
     if name == "run" and package in ("absl", "typer") and type(first) is Function:
         return m.call(first, Call(call.node, [], open=True))
     if training.is_optimizer(m, first) and ("sched" in dotted.lower() or name.endswith("LR")):
@@ -113,7 +113,9 @@ def _torch(m: Machine, path: list[str], call: Call) -> Value:
         return layers.wrap(m, first)
     if name in tables.TRANSPARENT and (name != "trace" or "jit" in path):
         return first if call.args else Native(lambda later: later.first)
-    if name == "GradScaler" or "hub" in path or "jit" in path or "swa_utils" in path:
+    if name == "GradScaler":
+        return training.new_scaler(m, call)
+    if "hub" in path or "jit" in path or "swa_utils" in path:
         return m.unknown()
     if path[1:2] == ["distributed"] and not tables.DISTRIBUTED_TRAINING.isdisjoint(path[2:-1]):
         return _other(m, ".".join(path), call)

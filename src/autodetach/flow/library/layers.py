@@ -26,7 +26,9 @@ from autodetach.flow.model.values import (
     Call,
     Const,
     Dict,
+    Function,
     Instance,
+    Library,
     List,
     Stream,
     Tup,
@@ -147,7 +149,8 @@ def module_method(m: Machine, module: Instance, name: str, call: Call) -> Value 
     if name in tables.MOVERS or name == "to_empty":
         return module
     if name == "apply":
-        for layer in [layer for layer in descendants(module) if _has_state(m, layer)]:
+        freezes = type(call.first) is Function and "requires_grad" in call.first.text
+        for layer in [layer for layer in descendants(module) if freezes or _has_state(m, layer)]:
             m.call(call.first, call.of(layer))
         return module
     if name in hooks.REGISTRARS:
@@ -175,6 +178,9 @@ def module_method(m: Machine, module: Instance, name: str, call: Call) -> Value 
             return module
         case "add_module" | "register_buffer" | "register_parameter" | "register_module":
             _register(m, module, name, call)
+        case "state_dict" if call.kwargs.get("keep_vars", FALSE) is not FALSE:
+            listed = listed_weights(m, weights_of(m, module), named=True)
+            return m.call(Library("builtins.dict"), call.of(listed))
         case "state_dict" | "load_state_dict" | "flatten_parameters" | "reset_parameters":
             return m.plain()
         case _ if members is not None:

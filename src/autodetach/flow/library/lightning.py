@@ -25,16 +25,22 @@ from autodetach.flow.model.values import (
 )
 
 OPTIMIZERS = "<optimizers>"
+_CALLBACKS = "<callbacks>"
 
 
 def is_lightning(value: Value) -> bool:
     return type(value) is Instance and value.base in tables.LIGHTNING_MODULES
 
 
-def new_trainer(m: Machine) -> Value:
+def new_trainer(m: Machine, settings: Call) -> Value:
     def run(call: Call) -> Value:
         for module in options(call.get(0, "model") or NONE):
             if type(module) is Instance and is_lightning(module):
+                callbacks = settings.kwargs.get("callbacks", NONE)
+                single = type(callbacks) is Instance or callbacks is NONE
+                m.store.write(
+                    module, _CALLBACKS, Tup((callbacks,)) if single else items_of(m, callbacks)
+                )
                 fit(m, module)
         return NONE
 
@@ -74,6 +80,9 @@ def fit(m: Machine, module: Instance) -> None:
 
 
 def _hook(m: Machine, module: Instance, name: str, *first: Value) -> Value:
+    for callback in items_of(m, module.cells.get(_CALLBACKS, Tup(()))).items:
+        if type(callback) is Instance and callback.cls and callback.cls.find(name):
+            m.call_method(callback, name, Call(None, [m.unknown(), module, *first], open=True))
     if not (module.cls and module.cls.find(name)):
         return NONE
     return m.call_method(module, name, Call(None, list(first), open=True))

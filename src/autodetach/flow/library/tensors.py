@@ -98,7 +98,7 @@ def marker(m: Machine, node: Node | None, expr: Located | None) -> Node | None:
     """What is left of a graph after a cut: nothing, unless a rewrite added that cut."""
     if node is None or expr is None or not m.probe or not m.probe(m.point.site(expr)):
         return None
-    left = m.node("cut", (), expr)
+    left = m.node("cut", (node,) if node.hollow else (), expr)  # an earlier cut stays in sight
     left.hollow, left.severed, left.guard = True, node, m.path
     return left
 
@@ -199,6 +199,9 @@ def _in_place(m: Machine, ref: Ref, name: str, call: Call) -> Value:
         return require_grad(m, ref, call.get(1, "requires_grad") or TRUE, call.node)
     if name == "detach_":
         return m.update(ref, m.tensor(marker(m, ref.node, call.node)))
+    given = [call.sources.get(value) for value in call.values[1:] if m.graphs(value)]
+    if len(given) == 1 and given[0] and (holder := _changed_attribute(call.node)):
+        m.trace.values[holder] = given[0]
     return changed_in_place(m, ref, name, call.values[1:], call.node)
 
 

@@ -107,6 +107,13 @@ def new_optimizer(m: Machine, call: Call, made: Instance | None = None) -> Insta
     return made
 
 
+def new_scaler(m: Machine, call: Call) -> Ref:
+    scaler = m.unknown()
+    if call.kwargs.get("enabled") is FALSE:
+        m.attributes.cells[scaler.symbol, "scale"] = Native(lambda later: later.first)
+    return scaler
+
+
 def is_made_optimizer(value: Value) -> bool:
     return type(value) is Instance and value.base == OPTIMIZER
 
@@ -214,7 +221,7 @@ def training_method(m: Machine, receiver: Ref, name: str, call: Call) -> Value |
             call.args and not m.graphs(Tup(tuple(v for v in call.args if type(v) is not Ref)))
         ):
             return first if len(call.args) == 1 else Tup(tuple(call.args))
-        case "unwrap_model" if call.args:
+        case "unwrap_model" | "gather_for_metrics" | "pad_across_processes" if call.args:
             return first
     return None
 
