@@ -46,16 +46,18 @@ _NEGATED = {
 _FILLED = {(ast.Gt, 0): 1, (ast.Lt, 1): -1}  # what comparing a length says of its list
 
 
-def test(m: Machine, node: ast.expr) -> int:
+def test(m: Machine, node: ast.expr, kept: bool = False) -> int:
+    """The condition. It is `kept` if the program takes it as a value, and does not just branch."""
     if type(node) is ast.UnaryOp and type(node.op) is ast.Not:
         return -test(m, node.operand)
     if type(node) is not ast.BoolOp:
-        return settled(m, truth(m, m.evaluate(node)))
+        value = compare(m, node, kept) if type(node) is ast.Compare else m.evaluate(node)
+        return settled(m, truth(m, value))
     sign = 1 if type(node.op) is ast.And else -1
     path, literal = m.path, YES
     for operand in node.values:
         m.path = path | guard_of(m, literal)
-        literal = both(m, literal, sign * test(m, operand))
+        literal = both(m, literal, sign * test(m, operand, kept))
         if literal == NO:
             break
     m.path = path
@@ -113,8 +115,7 @@ def mention(m: Machine, statement: ast.stmt) -> None:
         if value is not None and differentiates:
             m.escape(value)
         elif value is not None:
-            for node in m.nodes(value):
-                m.needs_tensor(node, "skipped", statement)
+            m.needs_tensors(value, "skipped", statement)
 
 
 def _dotted(node: ast.AST) -> tuple[str, ...]:
@@ -138,7 +139,7 @@ def conditional(m: Machine, node: ast.IfExp) -> Value:
 
 def bool_op(m: Machine, node: ast.BoolOp) -> Value:
     if all(type(operand) in (ast.Compare, ast.UnaryOp, ast.BoolOp) for operand in node.values):
-        return boolean(m, test(m, node))
+        return boolean(m, test(m, node, kept=True))
     return _first_deciding(m, node.values, 1 if type(node.op) is ast.Or else -1)
 
 
@@ -160,7 +161,7 @@ def _first_deciding(m: Machine, operands: list[ast.expr], sign: int) -> Value:
     return branch(m, arms) or m.unknown()
 
 
-def compare(m: Machine, node: ast.Compare) -> Value:
+def compare(m: Machine, node: ast.Compare, kept: bool = True) -> Value:
     op: type[ast.cmpop] = type(node.ops[0])
     sign = -1 if op in _NEGATED else 1
     op = _NEGATED.get(op, op)
@@ -170,6 +171,8 @@ def compare(m: Machine, node: ast.Compare) -> Value:
         return boolean(m, sign * is_instance(m, value, kind))
     left, *others = [m.evaluate(operand) for operand in (node.left, *node.comparators)]
     right = others[0]
+    if kept and op is not ast.Is:  # tensors give a tensor, and numbers a bool
+        m.needs_tensors(Tup((left, *others)), "compare", node)
     if len(others) > 1:
         return m.plain()
     if op in (ast.Is, ast.Eq) and right is NONE:

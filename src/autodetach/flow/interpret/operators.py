@@ -68,12 +68,10 @@ def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: Locate
     if type(left) is not Ref and type(right) is not Ref and not m.refs(Tup((left, right))):
         return _plain(m, op, left, right)
     if type(op) not in _NAMES:
-        for graph in m.nodes(Tup((left, right))):
-            m.needs_tensor(graph, "", node)
+        m.needs_tensors(Tup((left, right)), "", node)
         return Ref(None, m.tick(), any(ref.known for ref in m.refs(Tup((left, right)))))
     if type(op) is ast.Div and any(type(v) is Plain and v.measured for v in options(right)):
-        for graph in m.nodes(left):  # a tensor gives nan where a number raises
-            m.needs_tensor(graph, "div", node)
+        m.needs_tensors(left, "div", node)  # a tensor gives nan where a number raises
     result = operate(m, _NAMES[type(op)], (left, right), node, by_operator=True)
     if type(left) is Choice or type(right) is Choice:
         result.known = any(_always_tensor(m, side) for side in (left, right))

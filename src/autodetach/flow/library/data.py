@@ -94,6 +94,7 @@ def load(m: Machine, call: Call, pickled: bool) -> Value:
 
 def save(m: Machine, call: Call) -> Value:
     name = _file_name(m, call.get(1, "f") or NONE)
+    m.needs_tensors(call.first, "save", call.node)  # whatever reads the file expects one
     refs = m.refs(call.first)
     if any(ref.node and ref.node.solid for ref in refs):
         m.trace.saved[name] = True

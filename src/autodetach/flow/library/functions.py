@@ -59,6 +59,8 @@ def call_library(m: Machine, dotted: str, call: Call) -> Value:
         return data.load(m, call, pickled=True) if name == "load" else data.save(m, call)
     if package == "tqdm" and name.startswith("tqdm"):
         return call.get(0, "iterable") or m.plain()
+    if package == "statistics":  # a median is one of the items
+        m.needs_tensors(call.first, name, call.node)
     if package == "builtins" or package in tables.GRAPH_FREE or name in tables.REPORTERS:
         for value in call.values:
             to_number(m, value)
@@ -120,8 +122,7 @@ def _torch(m: Machine, path: list[str], call: Call) -> Value:
     if path[1:2] == ["distributed"] and not tables.DISTRIBUTED_TRAINING.isdisjoint(path[2:-1]):
         return _other(m, ".".join(path), call)
     if not tables.INERT_TORCH.isdisjoint(path) or name.startswith(("set_", "get_", "is_")):
-        for node in m.nodes(Tup(tuple(call.args))):
-            m.needs_tensor(node, name, call.node)
+        m.needs_tensors(Tup(tuple(call.args)), name, call.node)
         return m.plain()
     if "optim" in path:
         return training.new_optimizer(m, call)

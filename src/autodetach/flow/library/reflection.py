@@ -60,6 +60,8 @@ def is_instance(m: Machine, value: Value, kinds: Value) -> int:
     key = tuple(kind.name if type(kind) is Library else kind for kind in wanted)
 
     def ask(option: Value) -> int:
+        if type(option) is Ref:
+            m.needs_tensors(option, "isinstance", None)
         answers = {_is_a(option, kind) for kind in wanted}
         if YES in answers or answers <= {NO}:
             return certain(YES in answers)

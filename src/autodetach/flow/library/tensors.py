@@ -133,8 +133,7 @@ def tensor_function(m: Machine, name: str, call: Call) -> Value:
         return _in_place(m, first, name, call)
     free = _graph_free(m, name, call)
     if free is not None:
-        for node in m.nodes(first):
-            m.needs_tensor(node, name, call.node)
+        m.needs_tensors(first, name, call.node)
         return free
     result = operate(m, name, [first] if name in tables.FIRST_ONLY else call.values, call.node)
     if name in tables.VIEWS and type(first) is Ref:
@@ -293,13 +292,13 @@ def tensor_attribute(m: Machine, ref: Ref, name: str, expr: ast.expr | None) -> 
         gradient.role = Role("grad", leaves or NO_LEAVES)
         return gradient
     if name == "requires_grad":
+        m.needs_tensors(ref, name, expr)
         literal = m.symbol(name, ref.symbol)
         if ref.node and ref.node.solid and not ref.role:
             return TRUE
         return Plain(literal)
     if name in tables.PROPERTIES:
-        if ref.node:
-            m.needs_tensor(ref.node, name, expr)
+        m.needs_tensors(ref, name, expr)
         if name in _OF_COMPUTED and ref.node and ref.node.solid and not ref.role:
             return _OF_COMPUTED[name]
         return Plain(m.symbol(name, ref.symbol))

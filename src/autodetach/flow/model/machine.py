@@ -374,3 +374,8 @@ class Machine(ABC):
     def needs_tensor(self, node: Node, use: str, expr: Located | None) -> None:
         for statement in node.sums:
             self.trace.tensor_uses[statement].append((use, self.point.site(expr), node))
+
+    def needs_tensors(self, value: Value, use: str, expr: Located | None) -> None:
+        """Note that a number could not stand in for the totals in a value."""
+        for node in self.nodes(value):
+            self.needs_tensor(node, use, expr)

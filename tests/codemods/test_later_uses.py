@@ -1,0 +1,58 @@
+"""A total becomes a number only if all that the program does with it later still works."""
+
+import pytest
+from training_runs import SCRIPT, check, run
+
+PROGRAM = """\
+import pickle, statistics
+import torch
+
+model = torch.nn.Linear(3, 1)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+total, losses = 0, []
+for x in torch.randn(3, 4, 3):
+    optimizer.zero_grad()
+    loss = model(x).pow(2).mean()
+    loss.backward()
+    optimizer.step()
+    {keep}
+{use}
+"""
+NEED_A_TENSOR = [
+    "print(int((total < 9).item()))",
+    "better = total < 9\nprint(better.float())",
+    "sane = total > 0 and total < 9\nprint(sane.float())",
+    "print(torch.where(total < 9, 1.0, 0.0))",
+    "print(int(~(total < 9)))",
+    "def above(value):\n    return (value > 1).sum()\nprint(above(total))",
+    "print(total.item() if isinstance(total, torch.Tensor) else -1)",
+    "print(total.item() if hasattr(total, 'item') else -1)",
+    "print(int(torch.is_tensor(total)))",
+    "print(int(total.requires_grad in (True, False)))",
+    "torch.save({'loss': total}, 'last.pt')\nprint(torch.load('last.pt')['loss'].item())",
+    "print([(a > b).sum() for a, b in zip(losses, losses[1:])])",
+    "print(statistics.median_low(losses).item())",
+    "with open('curve', 'wb') as file:\n    pickle.dump(losses, file)\n"
+    "with open('curve', 'rb') as file:\n    print(pickle.load(file)[0].item())",
+]
+TAKE_A_NUMBER = [
+    "if total < 9 and not total < 0:\n    print(total)",
+    "print(1 if total < 9 else 0)",
+    "print(len([value for value in losses if value > 0]))",
+    "missing = total is None\nprint(int(missing))",
+]
+
+
+@pytest.mark.parametrize(
+    ("use", "method"),
+    [(use, "detach") for use in NEED_A_TENSOR] + [(use, "item") for use in TAKE_A_NUMBER],
+)
+def test_a_later_use_still_works(use, method):
+    keep = "losses.append(loss{})" if "losses" in use else "total += loss{}"
+    program = {SCRIPT: PROGRAM.format(keep=keep.format(""), use=use)}
+    fixed = check(program).fixed
+    assert fixed[SCRIPT] == PROGRAM.format(keep=keep.format(f".{method}()"), use=use)
+    before, after = run(program), run(fixed)
+    assert before.error == after.error == ""
+    assert after.numbers
+    assert after.prints_as(before)
