@@ -4,8 +4,8 @@ import pytest
 from training_runs import SCRIPT, check, run
 
 PROGRAM = """\
-import pickle, statistics
-import torch
+import json, pickle, statistics
+import numpy, torch
 
 model = torch.nn.Linear(3, 1)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
@@ -30,6 +30,12 @@ NEED_A_TENSOR = [
     "print(int(torch.is_tensor(total)))",
     "print(int(total.requires_grad in (True, False)))",
     "torch.save({'loss': total}, 'last.pt')\nprint(torch.load('last.pt')['loss'].item())",
+    "print(min(2 ** (total + 2000), 9))",
+    "print(min(total / int((x > 9).sum()), 9))",
+    "with torch.no_grad():\n    print(numpy.array(losses).itemsize)",
+    "print(json.dumps([total], default=lambda value: round(value.item(), 1)))",
+    "class Result:\n    def __init__(self):\n        self.loss = total\n"
+    "print(min([Result(), Result()], key=lambda one: 0).loss.item())",
     "print([(a > b).sum() for a, b in zip(losses, losses[1:])])",
     "print(statistics.median_low(losses).item())",
     "with open('curve', 'wb') as file:\n    pickle.dump(losses, file)\n"

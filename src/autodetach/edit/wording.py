@@ -17,7 +17,7 @@ def listed(names: tuple[str, ...] | list[str]) -> str:
 
 def failing(failure: Failure) -> tuple[Site, str]:
     """The label for the backward that reaches the old graph."""
-    subject = "the next step" if failure.earlier in (None, failure.backward) else "this backward"
+    subject = "the next step" if failure.earlier == failure.backward else "this backward"
     if failure.kind == "retained":
         return failure.backward, f"{subject} goes through the old graph again, which is retained"
     error = SECOND_TIME if failure.kind == "freed" else IN_PLACE

@@ -122,7 +122,7 @@ class Session:
                 frame.cells.clear()
         m.frames = list(kept)
         self._holds += [node for node in m.trace.nodes if node.kind == "hold"]
-        m.trace = Trace(m.trace.known)
+        m.trace = Trace(m.trace.known, m.tick())
         m.memory.clear()
         m.consulted.clear()
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 from typing import Literal
 
+from autodetach.flow.derive.numbers import number_uses
 from autodetach.flow.derive.reuse import Reuse
 from autodetach.flow.derive.timeline import Timeline
-from autodetach.flow.derive.totals import number_uses
 from autodetach.flow.facts import Cut, Failure, ResummedLoss
 from autodetach.flow.model.events import Pass
 from autodetach.flow.model.graph import MOVES, Lap, Node

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from itertools import takewhile
 
 from autodetach.flow.derive.reuse import Reuse
@@ -43,12 +44,19 @@ def retained_graphs(timeline: Timeline, out: Observed, doubts: Doubts) -> None:
         if timeline.trace.gave_up or not origins or any(n.kind == "given" for n in origins):
             out.needed_flags.add(site)
             continue
+        if _reaches_older(event, timeline.trace.began):  # code out of sight may call it again
+            out.needed_flags.add(site)
+            continue
         if any(node.kind == "unseen" and _may_be_model(timeline, node) for node in event.reached):
             out.unseen_models.add(site)
         doubt = doubts.get(site) or _argument(event) or _escape(timeline, event)
-        doubt = doubt or _kept_out_of_sight(timeline, event)
+        doubt = doubt or _kept_out_of_sight(timeline, event) or _repeated(timeline, event)
         flag = event.point.site(event.flag)
         out.facts.retained.append(RetainedGraph(site, flag, timeline.is_foreign(event), doubt))
+
+
+def _reaches_older(event: Pass, time: int) -> bool:
+    return any(node.saves and node.time < time for node in event.reached)
 
 
 def _may_be_model(timeline: Timeline, node: Node) -> bool:
@@ -69,13 +77,18 @@ def _kept_out_of_sight(timeline: Timeline, event: Pass) -> tuple[Site, str] | No
     for point, time in timeline.trace.observers:
         if event.time < time and (not later or time < later[0].time):
             return point.site(), "this object was given the model, and may backpropagate again"
-    running = {point.frame.function.node for point in event.point.stack() if point.frame.function}
+    frames = [point.frame for point in event.point.stack()]
+    running = {frame.function.node: frame.born for frame in frames if frame.function}
     for point, function in timeline.trace.callbacks:
-        if function not in running:
+        if function not in running or _reaches_older(event, running[function]):
             return point.site(), "unseen code was given a backward, and may run it later"
-    for other in takewhile(lambda other: other is not step, later):
-        if type(other) is Pass and not other.roots:
-            return other.site, "the graph of this backward could not be followed"
+    before_step = takewhile(lambda other: other is not step, later)
+    lost = [other.site for other in before_step if type(other) is Pass and not other.roots]
+    for point, time in timeline.trace.lost_passes:
+        if event.time < time and (not step or time < step.time):
+            lost.append(point.site())
+    if lost:
+        return lost[0], "the graph of this backward could not be followed"
     models = [n for n in event.reached if n.kind == "unseen" and _may_be_model(timeline, n)]
     weights = NO_LEAVES.union(*(node.leaves for node in models))
     for other in later if models else ():
@@ -89,6 +102,22 @@ def _kept_out_of_sight(timeline: Timeline, event: Pass) -> tuple[Site, str] | No
         if asks:
             return other.site, "this backward may use a graph that the model has kept"
     return None
+
+
+def _repeated(timeline: Timeline, event: Pass) -> tuple[Site, str] | None:
+    """A lambda that was not followed names a function whose pass goes through an older graph."""
+    for frame in (point.frame for point in event.point.stack()):
+        if frame.function and _reaches_older(event, frame.born):
+            name = getattr(frame.function.node, "name", None)
+            for node, point in timeline.trace.lambdas.items():
+                if node not in timeline.trace.called and name in _called_names(node):
+                    return point.site(node), "unseen code may run this, and with it the backward"
+    return None
+
+
+def _called_names(function: ast.Lambda) -> set[str]:
+    callees = [node.func for node in ast.walk(function) if type(node) is ast.Call]
+    return {getattr(callee, "id", None) or getattr(callee, "attr", "") for callee in callees}
 
 
 def _escape(timeline: Timeline, event: Pass) -> tuple[Site, str] | None:

@@ -104,6 +104,11 @@ class Timeline:
     def between(self, start: int, end: int) -> list[Event]:
         return self.events[bisect_right(self.times, start) : bisect_left(self.times, end)]
 
+    def made_between(self, start: int, end: int) -> list[Node]:
+        nodes = self.trace.nodes
+        first, last = (bisect_right(nodes, time, key=lambda n: n.time) for time in (start, end))
+        return nodes[first:last]
+
     def steps_between(self, start: int, end: int) -> list[Step]:
         return [event for event in self.between(start, end) if type(event) is Step]
 

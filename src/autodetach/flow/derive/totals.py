@@ -7,8 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from autodetach.flow.derive.numbers import (
+    has_alias,
+    named_out_of_sight,
+    number_uses,
+    readers_not_run,
+)
 from autodetach.flow.derive.timeline import Observed, Timeline
 from autodetach.flow.facts import GrowingTotal, Operand, Shape
+from autodetach.flow.library.tables import is_loss
 from autodetach.flow.model.events import Accumulation, Pass, Term
 from autodetach.flow.model.graph import MOVES, PIECES, Lap, Node, Point, holders_of, sources
 from autodetach.flow.model.values import Const, Plain, Ref, options
@@ -166,6 +173,7 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
         graph = list(_lap_graph(event, (lap or loops[-1]).start if loops else 0))
         spent = any(node.saves and node in timeline.reached for node in graph)
         leaves = any(hold in timeline.escaped for hold in event.holds)
+        leaves |= any(time > event.time for _, time in timeline.trace.lost_passes) and not spent
         usable = not spent or _is_kept(timeline, graph)
         if usable and (leaves or _may_be_dispatched(timeline, added)):
             if not _evaluates(timeline, added):
@@ -192,11 +200,12 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
     takes_number &= all(_is_scalar(timeline, term) for added in group for term in added.event.terms)
     takes_number &= all(term.shape == TENSOR for added in group for term in added.operands)
     takes_number &= _is_local(first) and (starts_as_number or not item_calls)
-    if not takes_number or _named_out_of_sight(first.event.point.site(target)):
+    takes_number = takes_number and not has_alias(timeline, [added.event for added in group])
+    if not takes_number or named_out_of_sight(first.event.point.site(target)):
         out.tensor_totals.add(site)
     if not growing:
         return
-    if readers := _readers_not_run(timeline, first.event):
+    if readers := readers_not_run(timeline, first.event):
         out.tensor_totals.add(site)
         escapes |= any("backward" in reader.text for reader in readers)
     operands = [operand for added in group for operand in added.operands]
@@ -216,35 +225,6 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
             escapes,
         )
     )
-
-
-def _readers_not_run(timeline: Timeline, event: Accumulation) -> list[Site]:
-    """The functions that see the total as an outer variable, and that this run did not call."""
-    file, name = event.point.frame.file, getattr(event.target, "id", None)
-    own = name in event.point.frame.cells
-    scope = file.scope(event.point.statement) if own else file.tree
-    return [
-        Site(file, node)
-        for node in (ast.walk(scope) if name else ())
-        if isinstance(node, ast.FunctionDef | ast.Lambda)
-        and node not in timeline.trace.called
-        and _reads_outer(node, name)
-    ]
-
-
-def _reads_outer(function: ast.AST, name: str | None) -> bool:
-    nodes = list(ast.walk(function))
-    if any(isinstance(n, ast.Global | ast.Nonlocal) and name in n.names for n in nodes):
-        return True
-    uses = {type(n.ctx) for n in nodes if type(n) is ast.Name and n.id == name}
-    return uses == {ast.Load} and not any(type(n) is ast.arg and n.arg == name for n in nodes)
-
-
-def _named_out_of_sight(total: Site) -> bool:
-    """Whether a notebook's magics, or cells that were left out, may use the total."""
-    document = total.file.document
-    hidden = [cell.source[r.start : r.stop] for cell in document.cells for r in cell.hidden]
-    return any(total.text in text for text in (*hidden, *(c.source for c in document.skipped)))
 
 
 def _name(added: _Added) -> str:
@@ -285,10 +265,10 @@ def _is_evaluation(timeline: Timeline, added: _Added, lap: Lap, graph: list[Node
         return False
     if timeline.evaluates(loop.frame):
         return True
-    scalar = all(_is_scalar(timeline, term) for term in added.event.terms)
+    losses = all(_is_scalar(timeline, term) or _is_loss(term) for term in added.event.terms)
     over_data = type(loop.statement) is ast.For and "range(" not in ast.unparse(loop.statement.iter)
     stays = over_data or not _is_returned(timeline, added)
-    return scalar and _is_local(added) and stays and bool(timeline.passes)
+    return losses and _is_local(added) and stays and bool(timeline.passes)
 
 
 def _is_returned(timeline: Timeline, added: _Added) -> bool:
@@ -326,25 +306,8 @@ def _is_scalar(timeline: Timeline, term: Term) -> bool:
     return value.scalar or value.symbol in timeline.known.scalars or is_loss
 
 
-def number_uses(
-    timeline: Timeline, statement: ast.stmt, target: Located, ignore: tuple[str, ...] = ()
-) -> tuple[bool, tuple[Site, ...]]:
-    """Whether every use of the total would take a float, once some `.item()` calls are dropped."""
-    item_calls = []
-    for use, site, node in timeline.trace.tensor_uses.get(statement, ()):
-        call = site.node
-        if use == "item" and type(call) is ast.Call and type(call.func) is ast.Attribute:
-            own = statement in site.file.homes and site.file.scope(statement) is site.file.scope(
-                node.point.statement
-            )
-            name = ast.unparse(target)
-            converts = ast.unparse(site.statement.node) == f"{name} = {name}.item()"
-            if own and ast.unparse(call.func.value) == name and not converts:
-                item_calls.append(site)
-                continue
-        if use not in ignore:
-            return False, ()
-    return True, tuple(dict.fromkeys(item_calls))
+def _is_loss(term: Term) -> bool:
+    return all(is_loss(source.op) for node in term.nodes for source in sources(node))
 
 
 def _seeds(timeline: Timeline, group: list[_Added]) -> list[Operand]:

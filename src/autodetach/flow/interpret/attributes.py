@@ -87,7 +87,7 @@ def get_attribute(m: Machine, owner: Value, name: str, node: ast.expr | None = N
 
 
 def _method(m: Machine, receiver: Value, name: str) -> Native:
-    return Native(lambda call: m.call_method(receiver, name, call), name)
+    return Native(lambda call: m.call_method(receiver, name, call), name, receiver)
 
 
 def inherited(start: Super, name: str) -> Value | None:

@@ -144,6 +144,8 @@ def _data_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
     if type(receiver) is Plain:
         if stored := m.attributes.cells.get((receiver.symbol, name)):
             return m.call(stored, call)
+        if name == "backward":
+            m.trace.lost_passes.append((m.point, m.tick()))
         if name in ("sample", "choices") and type(call.first) is List:
             return sample(m, call)
         if name not in REPORTERS and any(m.graphs(value) for value in call.values):
@@ -299,6 +301,7 @@ def _followed(m: Machine, function: Function, call: Call) -> Value:
     if frame.yields and function.context:
         result = contexts.entered(m, frame, after)
     elif frame.yields is not None:
+        m.escape(result or NONE)  # what it returns leaves in an exception
         result = _generated(m, frame)
     elif result is None:  # it always raises, as an abstract method does
         result = unseen_call(m, m.symbol(node), call, "function")

@@ -143,6 +143,7 @@ def _formatted(m: Machine, node: ast.JoinedStr) -> Value:
 
 def _lambda(m: Machine, node: ast.Lambda) -> Value:
     m.frame.captured = True
+    m.trace.lambdas[node] = m.point
     return Function(node, m.frame)
 
 

@@ -72,6 +72,8 @@ def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: Locate
         return Ref(None, m.tick(), any(ref.known for ref in m.refs(Tup((left, right)))))
     if type(op) is ast.Div and any(type(v) is Plain and v.measured for v in options(right)):
         m.needs_tensors(left, "div", node)  # a tensor gives nan where a number raises
+    if type(op) is ast.Pow:
+        m.needs_tensors(right, "pow", node)  # and inf where a number overflows
     result = operate(m, _NAMES[type(op)], (left, right), node, by_operator=True)
     if type(left) is Choice or type(right) is Choice:
         result.known = any(_always_tensor(m, side) for side in (left, right))

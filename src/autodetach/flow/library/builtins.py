@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-from autodetach.flow.library.containers import call_on_item, concatenated, items_of, some_item
+from autodetach.flow.library.containers import (
+    call_again,
+    call_on_item,
+    concatenated,
+    items_of,
+    some_item,
+)
 from autodetach.flow.library.handlers import Handlers
 from autodetach.flow.library.tensors import operate, to_number
 from autodetach.flow.library.unseen import unseen_call
 from autodetach.flow.model.deciding import boolean, identity, is_filled, truth
 from autodetach.flow.model.graph import YES
+from autodetach.flow.model.joins import any_of
 from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.values import (
     NONE,
@@ -77,6 +84,8 @@ def _zip(m: Machine, call: Call) -> Value:
 def _list(m: Machine, call: Call) -> Value:
     items = items_of(m, call.args[0]) if call.args else Tup(())
     call_on_item(m, call.kwargs.get("key"), items, call)
+    if "key" in call.kwargs and all(type(item) is Instance for item in items.items):
+        items = Tup((any_of(m, items.items),) if items.items else (), False)  # in an unknown order
     bounded = (call.get(1, "maxlen") or NONE) is not NONE
     return List(m.tick(), Tup(items.items, items.exact and "key" not in call.kwargs), bounded)
 
@@ -110,9 +119,21 @@ def _from_keys(m: Machine, call: Call) -> Value:
     return _dict(m, call.of(pairs))
 
 
-@handles("collections.defaultdict", "collections.Counter")
+@handles("collections.defaultdict")
 def _defaultdict(m: Machine, call: Call) -> Value:
-    return Dict(m.tick(), call.get(0) or Library("builtins.int"))
+    return _filled(m, call.get(0) or Library("builtins.int"), call.args[1:], call)
+
+
+@handles("collections.Counter")
+def _counter_dict(m: Machine, call: Call) -> Value:
+    return _filled(m, Library("builtins.int"), [v for v in call.args if type(v) is Dict], call)
+
+
+def _filled(m: Machine, factory: Value, args: list[Value], call: Call) -> Dict:
+    made = Dict(m.tick(), factory)
+    if args or call.kwargs:
+        m.call_method(made, "update", Call(None, args, call.kwargs))
+    return made
 
 
 @handles("collections.namedtuple")
@@ -178,7 +199,9 @@ def _chain_from(m: Machine, call: Call) -> Value:
 @handles("map")
 def _map(m: Machine, call: Call) -> Value:
     rows = items_of(m, _zip(m, call.of(*call.args[1:])))
-    found = [m.call(call.first, call.of(*items_of(m, row).items)) for row in rows.items]
+    found = [
+        call_again(m, call.first, call.of(*items_of(m, row).items), rows) for row in rows.items
+    ]
     return Tup(tuple(found), rows.exact)
 
 
@@ -214,7 +237,8 @@ def _combined(m: Machine, operation: str, items: list[Value], call: Call) -> Val
 def _extreme(m: Machine, call: Call) -> Value:
     items = call.args if len(call.args) > 1 else items_of(m, call.first).items
     call_on_item(m, call.kwargs.get("key"), Tup(tuple(items)), call)
-    return some_item(m, tuple(items)) if m.nodes(Tup(tuple(items))) else m.number()
+    objects = "key" in call.kwargs and any(type(v) not in (Const, Plain, Ref) for v in items)
+    return some_item(m, tuple(items)) if objects or m.nodes(Tup(tuple(items))) else m.number()
 
 
 @handles("abs", "pow")
@@ -258,7 +282,7 @@ def _partial(m: Machine, call: Call) -> Value:
 @handles("threading.Thread", "multiprocessing.Process", "torch.multiprocessing.Process")
 def _process(m: Machine, call: Call) -> Value:
     target = call.kwargs.get("target")
-    if type(target) in (Function, Bound) and target:
+    if type(target) in (Function, Bound, Native) and target:
         arguments = items_of(m, call.kwargs.get("args", Tup(())))
         m.call(target, Call(call.node, list(arguments.items), open=True))
     return m.plain()

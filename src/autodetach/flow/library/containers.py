@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from autodetach.flow.library.modules import blur, holds_modules
+from autodetach.flow.model.events import Pass
 from autodetach.flow.model.graph import ALWAYS, DOUBTFUL, sources
 from autodetach.flow.model.holding import held, shape_of
 from autodetach.flow.model.joins import MOST_ITEMS, any_of, guarded, join, shortened
@@ -73,8 +74,17 @@ def some_item(m: Machine, items: tuple[Value, ...]) -> Value:
 
 def call_on_item(m: Machine, function: Value | None, items: Tup, call: Call) -> None:
     """A key or a filter may use the items as tensors."""
-    if function and function is not NONE and m.nodes(items):
-        m.call(function, call.of(any_of(m, items.items)))
+    if function and function is not NONE and m.nodes(items, deep=True):
+        call_again(m, function, call.of(any_of(m, items.items)), Tup(items.items, False))
+
+
+def call_again(m: Machine, function: Value, call: Call, items: Tup) -> Value:
+    """The call for an item. Where it stands for several, a pass in it is repeated."""
+    events = len(m.trace.events)
+    result = m.call(function, call)
+    if not items.exact and any(type(event) is Pass for event in m.trace.events[events:]):
+        m.call(function, call)
+    return result
 
 
 def item_at(m: Machine, contents: Tup, index: Value) -> Value:

@@ -18,7 +18,7 @@ from autodetach.flow.library import (
 from autodetach.flow.library.containers import items_of
 from autodetach.flow.library.reflection import is_instance
 from autodetach.flow.library.tensors import METHODS, new_leaf, operate, tensor_function, to_number
-from autodetach.flow.library.unseen import unseen_call
+from autodetach.flow.library.unseen import note_callback, unseen_call
 from autodetach.flow.model.deciding import boolean, settled, truth
 from autodetach.flow.model.graph import DOUBTFUL, NO
 from autodetach.flow.model.joins import guarded
@@ -59,10 +59,11 @@ def call_library(m: Machine, dotted: str, call: Call) -> Value:
         return data.load(m, call, pickled=True) if name == "load" else data.save(m, call)
     if package == "tqdm" and name.startswith("tqdm"):
         return call.get(0, "iterable") or m.plain()
-    if package == "statistics":  # a median is one of the items
-        m.needs_tensors(call.first, name, call.node)
     if package == "builtins" or package in tables.GRAPH_FREE or name in tables.REPORTERS:
+        if _minds_tensors(m, package, call):
+            m.needs_tensors(call.first, name, call.node)
         for value in call.values:
+            note_callback(m, value)
             to_number(m, value)
         return m.plain()
     if base := spiking.neuron_base(dotted):
@@ -72,6 +73,12 @@ def call_library(m: Machine, dotted: str, call: Call) -> Value:
     ):
         return done
     return _other(m, dotted, call)
+
+
+def _minds_tensors(m: Machine, package: str, call: Call) -> bool:
+    """A median is one of the items, an array takes their dtype, and a callback may get them."""
+    callback = any(type(value) is Function for value in call.values)
+    return callback or package == "statistics" or (package == "numpy" and not m.grad)
 
 
 def _other(m: Machine, dotted: str, call: Call) -> Value:

@@ -14,7 +14,7 @@ from autodetach.flow.library.modules import (
     weight,
     weights_of,
 )
-from autodetach.flow.library.tensors import freeze, operate, reduces, used_as_tensor
+from autodetach.flow.library.tensors import freeze, operate, reduces, reduction_of, used_as_tensor
 from autodetach.flow.model.events import Zero
 from autodetach.flow.model.graph import DOUBTFUL, NO_LEAVES, Leaves
 from autodetach.flow.model.joins import guarded
@@ -39,7 +39,6 @@ from autodetach.flow.model.values import (
 
 _LISTS = ("Sequential", "ModuleList", "ParameterList")
 _DICTS = ("ModuleDict", "ParameterDict")
-_REDUCES = "<reduces>"
 _NAMED = "<named>"  # its members are not all named by their position
 _MOST_LISTED = 40
 
@@ -77,7 +76,7 @@ def initialise(m: Machine, layer: Instance, call: Call) -> None:
         layer.leaves = m.leaf(call.node)
         m.activity += 1
     if name.endswith("Loss"):
-        m.store.write(layer, _REDUCES, TRUE if reduces(call) else FALSE)
+        m.store.write(layer, "reduction", reduction_of(m, call))
 
 
 @cache
@@ -105,7 +104,7 @@ def forward(m: Machine, layer: Instance, call: Call) -> Value:
         return operate(m, "reshape", [call.first], call.node)
     operands = call.values + _computed_weights(m, layer) if layer.cells else call.values
     result = operate(m, name, operands, call.node, leaves=m.learning(layer.leaves or NO_LEAVES))
-    result.scalar = layer.cells.get(_REDUCES) is TRUE
+    result.scalar = name.endswith("Loss") and reduces(m.attribute(layer, "reduction"))
 
     def another() -> Value:
         return m.tensor(result.node)

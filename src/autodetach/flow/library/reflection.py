@@ -194,7 +194,15 @@ def _super(m: Machine, call: Call) -> Value:
     return Super(owner, receiver) if type(owner) is Class and receiver else m.unknown()
 
 
-@handles("eval", "vars", "locals", "globals", "__import__")
+@handles("eval", "exec")
+def _run_text(m: Machine, call: Call) -> Value:
+    """The text may name any variable."""
+    for value in (*call.args, *m.frame.cells.values()):
+        m.escape(value)
+    return m.unknown()
+
+
+@handles("vars", "locals", "globals", "__import__")
 def _reflect(m: Machine, call: Call) -> Value:
     if type(call.first) is Instance:
         return own_dict(m, call.first)

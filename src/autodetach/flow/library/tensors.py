@@ -119,7 +119,7 @@ def to_number(m: Machine, value: Value) -> Value:
     if m.laps and type(value) not in (Const, Plain):
         read = [ref.node for ref in m.refs(value) if ref.node and is_scalar(m, ref)]
         m.trace.numbers_read += [(node, m.point) for node in read]
-    return m.number()
+    return Plain(m.tick(), True, measured=type(value) is Ref and value.known)
 
 
 def tensor_function(m: Machine, name: str, call: Call) -> Value:
@@ -150,16 +150,21 @@ def tensor_function(m: Machine, name: str, call: Call) -> Value:
     elif name in tables.REDUCTIONS and along is None:
         result.scalar = True
     elif name in tables.LOSSES or name.endswith("_loss"):
-        result.scalar = reduces(call)
+        result.scalar = reduces(reduction_of(m, call))
     elif name in ("cat", "stack", "expand", "repeat", "unsqueeze", "view", "reshape"):
         result.scalar = False
     return result
 
 
-def reduces(call: Call) -> bool:
-    """Whether a loss that is given these arguments is one number."""
-    reduction = call.kwargs.get("reduction", Const("mean"))
-    return "reduce" not in call.kwargs and constant(reduction, "none") != "none"
+def reduction_of(m: Machine, call: Call) -> Value:
+    """The `reduction` of a loss that is given these arguments."""
+    if "reduce" in call.kwargs or (call.open and not call.spread):
+        return m.plain()
+    return call.kwargs.get("reduction", Const("mean"))
+
+
+def reduces(reduction: Value) -> bool:
+    return constant(reduction) not in (None, "none")
 
 
 def _graph_free(m: Machine, name: str, call: Call) -> Value | None:
@@ -196,6 +201,8 @@ def _is_integer_type(value: Value) -> bool:
 def _in_place(m: Machine, ref: Ref, name: str, call: Call) -> Value:
     if name == "requires_grad_":
         return require_grad(m, ref, call.get(1, "requires_grad") or TRUE, call.node)
+    if name == "detach_" and ref.role and ref.role.kind == "weights":
+        return require_grad(m, ref, FALSE, call.node)
     if name == "detach_":
         return m.update(ref, m.tensor(marker(m, ref.node, call.node)))
     given = [call.sources.get(value) for value in call.values[1:] if m.graphs(value)]

@@ -55,6 +55,8 @@ def backward(m: Machine, call: Call, flag_at: int = 2, wanted: Value | None = No
         callees = [source.callee for source in sources(node, MOVES) if source.callee]
         known.losses.update(callees)
         known.scalars.update(callees if scalar else ())
+    if not event.roots and (type(root) is Plain or (type(root) is Ref and not root.known)):
+        m.trace.lost_passes.append((m.point, event.time))
     used_as_tensor(m, root)
     if type(root) is Ref and scalar:
         known.scalars.add(root.symbol)

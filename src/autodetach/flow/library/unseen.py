@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from autodetach.flow.library import hooks, tables
 from autodetach.flow.library.layers import listed_weights
@@ -33,6 +34,7 @@ from autodetach.flow.model.values import (
 from autodetach.source.program import Located
 
 _KEPT = "<kept>"
+_PASSES = re.compile(r"\.backward\(|\bgrad\(")
 
 
 def part(m: Machine, whole: Ref, key: object, expr: Located | None) -> Ref:
@@ -107,7 +109,7 @@ def _hand_over(m: Machine, value: Value, call: Call) -> list[Node]:
     for option in options(value):
         if not m.frame.in_forward and _has_gradients(m, option):
             m.trace.events.append(GradRead(*m.now(call.node), owner=-1))
-        _note_callback(m, option)
+        note_callback(m, option)
         if type(option) is Instance:
             inner += _graphs_in(m, option)
             _doubt_state(m, option, set())
@@ -115,6 +117,8 @@ def _hand_over(m: Machine, value: Value, call: Call) -> list[Node]:
             holder = option.receiver if isinstance(option, Bound) else _closure(option)
             m.escape(holder)
             inner += _graphs_in(m, holder)
+        elif type(option) is Native and option.receiver and m.nodes(option.receiver):
+            m.escape(option.receiver)
     return inner
 
 
@@ -139,11 +143,11 @@ def _has_gradients(m: Machine, value: Value) -> bool:
     return is_optimizer(m, value) or any(r.role and r.role.kind == "weights" for r in m.refs(value))
 
 
-def _note_callback(m: Machine, value: Value) -> None:
+def note_callback(m: Machine, value: Value) -> None:
     function = value.function if type(value) is Bound else value
     if type(function) is Native and function.method == "backward":
         m.trace.callbacks.append((m.point, None))
-    elif type(function) is Function and ".backward(" in function.text:
+    elif type(function) is Function and _PASSES.search(function.text):
         m.trace.callbacks.append((m.point, function.node))
 
 

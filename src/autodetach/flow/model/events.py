@@ -137,6 +137,7 @@ class Knowledge:
 @dataclass(eq=False, slots=True)
 class Trace:
     known: Knowledge = field(default_factory=Knowledge)
+    began: int = 0  # older nodes are from the top level, or from an earlier way in
     events: list[Event] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     accumulations: list[Accumulation] = field(default_factory=list)
@@ -161,6 +162,9 @@ class Trace:
     observers: list[tuple[Point, int]] = field(default_factory=list)
     # Functions with a backward that unseen code was given, and may call at any time.
     callbacks: list[tuple[Point, ast.AST | None]] = field(default_factory=list)
+    # Where `backward` is called on a value that could not be followed: it may be any graph.
+    lost_passes: list[tuple[Point, int]] = field(default_factory=list)
+    lambdas: dict[ast.Lambda, Point] = field(default_factory=dict)  # where each was made
     method_calls: dict[tuple[Instance, str], list[Point]] = field(
         default_factory=lambda: defaultdict(list)
     )

@@ -105,6 +105,7 @@ class Native(Value):
 
     run: Callable[[Call], Value]
     method: str = ""
+    receiver: Value | None = None
 
 
 @dataclass(eq=False, slots=True)
