@@ -42,6 +42,8 @@ def _judge(timeline: Timeline, clip: Clip) -> MisplacedClip | None:
     zeroed = any(type(e) is Zero and _covers(timeline, e, clip) for e in sure)
     if source and not spent and not zeroed:
         return _scaled(timeline, clip, source, after)
+    if _is_filled_otherwise(timeline, clip, before):
+        return None
     if spent and _only_measures(clip, [e for e in since if e.time < spent[-1].time]):
         return None
     following = next((e for e in after if type(e) is Pass and _fills(clip, e)), None)
@@ -74,6 +76,13 @@ def _judge(timeline: Timeline, clip: Clip) -> MisplacedClip | None:
     if unscale and anchor and anchor[0].statement != step.site.statement:
         statement = anchor = None
     return MisplacedClip(clip.site, problem, backward.site, step.site, statement, anchor, unscale)
+
+
+def _is_filled_otherwise(timeline: Timeline, clip: Clip, before: list[Event]) -> bool:
+    """Whether the gradients may be new, though no backward in sight made them."""
+    start = next((e.time for e in before if isinstance(e, Step | Zero)), 0)
+    times = (*timeline.trace.gradients_set, *(time for _, time in timeline.trace.lost_passes))
+    return any(start < time < clip.time for time in times)
 
 
 def _only_measures(clip: Clip, update: list[Event]) -> bool:

@@ -133,6 +133,8 @@ def _of_instance(m: Machine, owner: Instance, name: str, node: ast.expr | None) 
             return _method(m, owner, name)
         if value := layer_attribute(m, owner, name):
             return value
+    elif owner.base == OPTIMIZER and name in ("step", "zero_grad"):
+        return _method(m, owner, name)
     elif owner.base == OPTIMIZER and name == "param_groups" and owner.leaves:
         group = Dict(m.tick(), Library("builtins.int"))
         group.cells["params"] = m.new_list([weight(m, owner.leaves)], exact=False)

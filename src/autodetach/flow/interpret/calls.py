@@ -71,6 +71,9 @@ def call_value(m: Machine, callee: Value, call: Call) -> Value:
         return callee.run(call)
     if type(callee) is GradMode and type(function := call.first) is Function:
         return replace(function, grad=callee.enabled)
+    if type(callee) is GradMode and type(call.first) in (Bound, Native):
+        wrapped, mode = call.first, callee.enabled
+        return Native(lambda later: _call_wrapper(m, wrapped, mode, later))
     if type(callee) is Ref or type(callee) is Plain:
         if callee.symbol in m.members:
             m.trace.known.modules.add(callee.symbol)

@@ -131,6 +131,8 @@ def _torch(m: Machine, path: list[str], call: Call) -> Value:
     if not tables.INERT_TORCH.isdisjoint(path) or name.startswith(("set_", "get_", "is_")):
         m.needs_tensors(Tup(tuple(call.args)), name, call.node)
         return m.plain()
+    if "optim" in path and name in ("step", "zero_grad") and type(first) is Instance:
+        return training.optimizer_method(m, first, name, call.of(*call.args[1:]))
     if "optim" in path:
         return training.new_optimizer(m, call)
     if "data" in path:
@@ -159,7 +161,7 @@ def _special(m: Machine, name: str, call: Call) -> Value | None:
             return training.autograd_grad(m, call)
         case "no_grad" | "inference_mode" | "enable_grad":
             mode = GradMode(name == "enable_grad" or first is FALSE)
-            return m.call(mode, call) if type(first) is Function else mode
+            return m.call(mode, call) if type(first) in (Function, Bound, Native) else mode
         case "set_grad_enabled":
             mode = GradMode(settled(m, truth(m, first)) != NO, m.grad)
             m.grad = mode.enabled

@@ -42,6 +42,7 @@ METHODS = frozenset().union(
     {"detach"},
 )
 """Methods that are taken to be a tensor's where the receiver's type is unknown."""
+_GRAD = ("grad", "_grad")
 _OF_COMPUTED = {"is_leaf": FALSE, "grad_fn": Const("a function")}
 
 
@@ -291,7 +292,7 @@ def tensor_attribute(m: Machine, ref: Ref, name: str, expr: ast.expr | None) -> 
         result = cut(m, ref, expr)
         result.known, result.foreign = ref.known or ref.node is not None, not ref.known
         return result
-    if name == "grad":
+    if name in _GRAD:
         leaves = ref.role.leaves if ref.role else None
         m.trace.watched += [ref.node] if ref.node and not ref.role else []
         m.trace.events.append(GradRead(*m.now(expr), leaves))
@@ -318,12 +319,14 @@ def set_tensor_attribute(m: Machine, ref: Ref, name: str, value: Value, at: Loca
     """Say whether this was an attribute of tensors."""
     if name == "requires_grad":
         require_grad(m, ref, value, at)
-    elif name == "grad":
+    elif name in _GRAD:
         if value is NONE and ref.role:
             m.trace.events.append(Zero(*m.now(at), ref.role.leaves))
+        elif value is not NONE:
+            m.trace.gradients_set.append(m.tick())
     elif name == "data" and ref.role:
         _note_manual_update(m, Role("data", ref.role.leaves), name, at)
-    return name in ("requires_grad", "grad") or (name == "data" and ref.known)
+    return name in ("requires_grad", *_GRAD) or (name == "data" and ref.known)
 
 
 def leaves_of(m: Machine, value: Value) -> Leaves | None:

@@ -138,6 +138,8 @@ def _is_computed(node: Node) -> bool:
 
 
 def _has_gradients(m: Machine, value: Value) -> bool:
+    if type(value) is Native:
+        return value.method == "step"
     if type(value) is Instance:
         return value.module or is_optimizer(m, value)
     return is_optimizer(m, value) or any(r.role and r.role.kind == "weights" for r in m.refs(value))
@@ -149,6 +151,9 @@ def note_callback(m: Machine, value: Value) -> None:
         m.trace.callbacks.append((m.point, None))
     elif type(function) is Function and _PASSES.search(function.text):
         m.trace.callbacks.append((m.point, function.node))
+    else:
+        return
+    m.trace.gradients_set.append(m.tick())
 
 
 def reflected(m: Machine, owner: Instance) -> Ref:

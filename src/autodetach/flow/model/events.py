@@ -164,6 +164,7 @@ class Trace:
     callbacks: list[tuple[Point, ast.AST | None]] = field(default_factory=list)
     # Where `backward` is called on a value that could not be followed: it may be any graph.
     lost_passes: list[tuple[Point, int]] = field(default_factory=list)
+    gradients_set: list[int] = field(default_factory=list)  # by hand, or perhaps by a callback
     lambdas: dict[ast.Lambda, Point] = field(default_factory=dict)  # where each was made
     method_calls: dict[tuple[Instance, str], list[Point]] = field(
         default_factory=lambda: defaultdict(list)

@@ -1,4 +1,4 @@
-"""A graph stays as it is where a backward reaches it by a way that is hard to follow."""
+"""A program stays as it is where a backward or a step is called in a roundabout way."""
 
 import pytest
 from training_runs import SCRIPT, check, run
@@ -74,3 +74,41 @@ def test_a_working_program_is_not_rewritten(template, part):
 def test_without_that_backward_it_is(template, part):
     program = {SCRIPT: SET_UP + template.format(part)}
     assert check(program).fixed != program
+
+
+CLIPPED = """\
+weights = list(model.parameters())
+for x in data:
+    optimizer.zero_grad()
+    loss = model(x).pow(2).mean()
+    {}
+    torch.nn.utils.clip_grad_norm_(weights, 0.01)
+    {}
+"""
+FIRST_STEP = "loss.backward(); optimizer.step()"
+LAST_STEP = "sum(weight.pow(2).sum() for weight in weights).backward(); optimizer.step()"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (FIRST_STEP, "step = optimizer.step; step()"),
+        (FIRST_STEP, "torch.optim.SGD.step(optimizer)"),
+        (FIRST_STEP, "torch.no_grad()(optimizer.step)()"),
+        (FIRST_STEP, "timeit.timeit(optimizer.step, number=1)"),
+        ("for w, g in zip(weights, torch.autograd.grad(loss, weights)): w.grad = g", LAST_STEP),
+        ("timeit.timeit(lambda: loss.backward(), number=1)", LAST_STEP),
+        ("statistics.median([loss]).backward()", LAST_STEP),
+    ],
+)
+def test_a_clip_that_works_stays_where_it_is(before, after):
+    program = {SCRIPT: SET_UP + CLIPPED.format(before, after)}
+    unclipped = {SCRIPT: program[SCRIPT].replace("0.01", "1e9")}
+    assert run(program).error == ""
+    assert not run(program).learns_as(run(unclipped))
+    assert check(program).findings == []
+
+
+def test_a_clip_after_a_step_that_is_called_by_another_name_is_found():
+    program = {SCRIPT: SET_UP + CLIPPED.format("loss.backward(); go = optimizer.step; go()", "")}
+    assert [finding.rule for finding in check(program).findings] == ["clip-order"]
