@@ -62,3 +62,26 @@ def test_a_later_use_still_works(use, method):
     assert before.error == after.error == ""
     assert after.numbers
     assert after.prints_as(before)
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        "total += torch.hstack([loss, loss * 2]){}",
+        "total += loss.expand_as(x){}",
+        "total += (loss * x).sum(**json.loads('{{\"dim\": 0}}')){}",
+        "total += torch.nn.functional.mse_loss(loss * x, x, None, False){}",
+        "total += torch.nn.L1Loss(None, None, 'none')(loss * x, x){}",
+        'total += torch.nn.L1Loss(**json.loads(\'{{"reduction": "none"}}\'))(loss * x, x){}',
+        "losses.append(loss{}); loss /= 2",
+        "losses.append(loss{}); loss.clamp_(max=0.01)",
+    ],
+)
+def test_a_term_with_several_values_or_that_changes_later_stays_a_tensor(keep):
+    use = "print(torch.as_tensor(total).tolist(), [float(value) for value in losses])"
+    program = {SCRIPT: PROGRAM.format(keep=keep.format(""), use=use)}
+    fixed = check(program).fixed
+    assert fixed[SCRIPT] == PROGRAM.format(keep=keep.format(".detach()"), use=use)
+    before, after = run(program), run(fixed)
+    assert before.error == after.error == ""
+    assert after.prints_as(before)

@@ -332,3 +332,13 @@ def test_a_wrapped_layer_shares_its_parameters(name):
 def test_usual_names_exist_in_torch(name):
     module, _, attribute = tables.USUAL_NAMES[name].rpartition(".")
     assert hasattr(importlib.import_module(module), attribute)
+
+
+@each(tables.POINTWISE - {"pin_memory", "share_memory", "cuda"})
+def test_a_pointwise_operation_makes_a_scalar_of_scalars(name):
+    x = torch.tensor(0.5)
+    two = "add sub mul div divide true_divide pow minimum maximum type_as clamp clip"
+    others = dict.fromkeys([*two.split(), "clamp_min", "clamp_max"], (x,))
+    others |= {"where": (x > 0, x), "lerp": (x, x), "to": (x,), "type": (x.dtype,)}
+    function = next(getattr(at, name) for at in (torch.Tensor, torch, F) if hasattr(at, name))
+    assert function(x, *others.get(name, ())).shape == ()

@@ -16,7 +16,7 @@ from autodetach.flow.model.graph import NO_SUMS
 from autodetach.flow.model.holding import held
 from autodetach.flow.model.joins import join
 from autodetach.flow.model.machine import Machine
-from autodetach.flow.model.totals import record_growth, this_sum
+from autodetach.flow.model.totals import note_change, record_growth, this_sum
 from autodetach.flow.model.values import (
     ITEMS,
     NONE,
@@ -162,6 +162,7 @@ def run_augmented(m: Machine, node: ast.AugAssign) -> None:
     if type(previous) is Ref and previous.role:
         changed_in_place(m, previous, "add_", [term], node)
         return
+    note_change(m, previous)
     value = binary(m, node.op, previous, term, node)
     adds = isinstance(node.op, ast.Add | ast.Sub) and bool(m.laps)
     if type(previous) is Ref and previous.node and not m.grad:

@@ -44,6 +44,12 @@ FIRST_ONLY = _names("to type type_as view_as expand_as reshape_as view reshape e
 # Modules and batches have these methods too.
 MOVERS = _names("to cpu cuda float double half bfloat16 type contiguous pin_memory share_memory")
 REDUCTIONS = _names("sum mean norm std var prod max min median dot trace")
+# Of scalars, these make a scalar.
+POINTWISE = MOVERS | _names("""
+    add sub mul div divide true_divide neg pow abs exp expm1 log log2 log10 log1p sqrt rsqrt square
+    sin cos tanh sigmoid relu softplus clamp clip clamp_min clamp_max reciprocal round floor ceil
+    sign min max minimum maximum where lerp nan_to_num clone squeeze type_as as_tensor
+""")
 # A Python number can stand in for a scalar tensor in these.
 ARITHMETIC = _names("add sub mul div neg pow")
 TO_PYTHON = _names("item tolist numpy")

@@ -11,6 +11,7 @@ from autodetach.flow.model.graph import DOUBTFUL, NO_LEAVES, NO_SUMS, Leaves, No
 from autodetach.flow.model.holding import held
 from autodetach.flow.model.joins import guarded
 from autodetach.flow.model.machine import Machine
+from autodetach.flow.model.totals import note_change
 from autodetach.flow.model.values import (
     FALSE,
     NONE,
@@ -146,20 +147,20 @@ def tensor_function(m: Machine, name: str, call: Call) -> Value:
         name in tables.WITH_INDICES_ALONG and along is not None and type(along) is not Ref
     ):
         return Tup((result, m.tensor()), fields=("values", "indices"))
+    result.scalar &= name in tables.POINTWISE
     if name in tables.SEQUENCES or name.endswith("_sequence"):
         result.known = False
     elif name in tables.REDUCTIONS and along is None:
-        result.scalar = True
+        result.scalar = not call.open and "other" not in call.kwargs
     elif name in tables.LOSSES or name.endswith("_loss"):
         result.scalar = reduces(reduction_of(m, call))
-    elif name in ("cat", "stack", "expand", "repeat", "unsqueeze", "view", "reshape"):
-        result.scalar = False
     return result
 
 
 def reduction_of(m: Machine, call: Call) -> Value:
     """The `reduction` of a loss that is given these arguments."""
-    if "reduce" in call.kwargs or (call.open and not call.spread):
+    by_position = sum(type(value) is not Ref for value in call.args) > 1
+    if "reduce" in call.kwargs or by_position or (call.open and not call.spread):
         return m.plain()
     return call.kwargs.get("reduction", Const("mean"))
 
@@ -215,6 +216,7 @@ def _in_place(m: Machine, ref: Ref, name: str, call: Call) -> Value:
 def changed_in_place(
     m: Machine, ref: Ref, name: str, others: list[Value], expr: Located | None
 ) -> Ref:
+    note_change(m, ref)
     if ref.role:
         _note_manual_update(m, ref.role, name, expr)
         return ref

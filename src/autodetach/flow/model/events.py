@@ -165,6 +165,7 @@ class Trace:
     # Where `backward` is called on a value that could not be followed: it may be any graph.
     lost_passes: list[tuple[Point, int]] = field(default_factory=list)
     gradients_set: list[int] = field(default_factory=list)  # by hand, or perhaps by a callback
+    listed: dict[int, Value] = field(default_factory=dict)  # a term, as its container holds it
     lambdas: dict[ast.Lambda, Point] = field(default_factory=dict)  # where each was made
     method_calls: dict[tuple[Instance, str], list[Point]] = field(
         default_factory=lambda: defaultdict(list)

@@ -30,6 +30,12 @@ def parts_of(m: Machine, expr: ast.expr, value: Value) -> list[Part]:
     return [part for pair in inner for part in parts_of(m, *pair)] or [(expr, value)]
 
 
+def note_change(m: Machine, value: Value) -> None:
+    """A change in place shows in a container that holds the tensor, but not in its number."""
+    if type(value) is Ref and (stored := m.trace.listed.get(value.symbol)):
+        m.needs_tensors(stored, "change", None)
+
+
 def record_growth(
     m: Machine,
     target: ast.expr,
@@ -48,6 +54,8 @@ def record_growth(
     ]
     if not terms:
         return
+    if previous is None:
+        m.trace.listed.update({t.value.symbol: total for t in terms if type(t.value) is Ref})
     which = (statement, owner, key)
     continues = previous is None or any(statement in node.sums for node in m.nodes(previous))
     earlier = m.added.get(which, 0) if continues else 0
