@@ -52,23 +52,11 @@ def has_alias(timeline: Timeline, events: list[Accumulation]) -> bool:
 def readers_not_run(timeline: Timeline, event: Accumulation) -> list[Site]:
     """The functions that see the total as an outer variable, and that this run did not call."""
     file, name = event.point.frame.file, getattr(event.target, "id", None)
+    if name is None:
+        return []
     own = name in event.point.frame.cells
     scope = file.scope(event.point.statement) if own else file.tree
-    return [
-        Site(file, node)
-        for node in (ast.walk(scope) if name else ())
-        if isinstance(node, ast.FunctionDef | ast.Lambda)
-        and node not in timeline.trace.called
-        and _reads_outer(node, name)
-    ]
-
-
-def _reads_outer(function: ast.AST, name: str | None) -> bool:
-    nodes = list(ast.walk(function))
-    if any(isinstance(n, ast.Global | ast.Nonlocal) and name in n.names for n in nodes):
-        return True
-    uses = {type(n.ctx) for n in nodes if type(n) is ast.Name and n.id == name}
-    return uses == {ast.Load} and not any(type(n) is ast.arg and n.arg == name for n in nodes)
+    return [Site(file, node) for node in timeline.not_run.readers(scope).get(name, ())]
 
 
 def named_out_of_sight(total: Site) -> bool:

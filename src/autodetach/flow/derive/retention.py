@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from itertools import takewhile
 
 from autodetach.flow.derive.reuse import Reuse
@@ -107,17 +106,11 @@ def _kept_out_of_sight(timeline: Timeline, event: Pass) -> tuple[Site, str] | No
 def _repeated(timeline: Timeline, event: Pass) -> tuple[Site, str] | None:
     """A lambda that was not followed names a function whose pass goes through an older graph."""
     for frame in (point.frame for point in event.point.stack()):
-        if frame.function and _reaches_older(event, frame.born):
-            name = getattr(frame.function.node, "name", None)
-            for node, point in timeline.trace.lambdas.items():
-                if node not in timeline.trace.called and name in _called_names(node):
-                    return point.site(node), "unseen code may run this, and with it the backward"
+        name = getattr(frame.function.node, "name", "<lambda>") if frame.function else None
+        caller = timeline.not_run.calling.get(name) if name else None
+        if caller and _reaches_older(event, frame.born):
+            return caller, "unseen code may run this, and with it the backward"
     return None
-
-
-def _called_names(function: ast.Lambda) -> set[str]:
-    callees = [node.func for node in ast.walk(function) if type(node) is ast.Call]
-    return {getattr(callee, "id", None) or getattr(callee, "attr", "") for callee in callees}
 
 
 def _escape(timeline: Timeline, event: Pass) -> tuple[Site, str] | None:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from autodetach.flow.derive.not_run import NotRun
 from autodetach.flow.facts import Facts
 from autodetach.flow.model.events import Clip, Event, GradRead, Pass, Step, Trace, Zero
 from autodetach.flow.model.graph import (
@@ -65,6 +66,7 @@ class Timeline:
         self._uses: dict[Kind, list[tuple[Leaves | None, Leaves]]] = {}
         self._leaves: dict[Node, Leaves] = {}
         self._weights: dict[Leaves, Leaves] = {}
+        self.not_run = NotRun(trace)
         self._mark_real()
 
     def _without_schedulers(self, events: list[Event]) -> list[Event]:
