@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
-import re
+from itertools import chain, count
 
 from autodetach.source.program import Site
+from autodetach.source.variables import words_in
 
 
 def unused_name(site: Site, *wanted: str, in_file: bool = False) -> str:
@@ -13,9 +14,9 @@ def unused_name(site: Site, *wanted: str, in_file: bool = False) -> str:
     statement = site.statement.node
     scope = site.file.scope(statement) if isinstance(statement, ast.stmt) else site.file.tree
     whole = in_file or isinstance(scope, ast.Module)
-    text = site.file.document.code if whole else site.at(scope).text  # type: ignore[arg-type]
-    names = [*wanted, *(f"{wanted[-1]}{number}" for number in range(2, 1000))]
-    return next(name for name in names if not re.search(rf"(?<![\w.]){name}\b", text))
+    used = site.file.words if whole else words_in(site.at(scope).text)  # type: ignore[arg-type]
+    names = chain(wanted, (f"{wanted[-1]}{number}" for number in count(2)))
+    return next(name for name in names if name not in used)
 
 
 def imported_as(site: Site, dotted: str) -> str | None:

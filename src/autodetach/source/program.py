@@ -11,6 +11,7 @@ from pathlib import Path
 
 from autodetach.source.document import Document, SourceError, load
 from autodetach.source.imports import Resolver
+from autodetach.source.variables import Variables, words_in
 
 Located = ast.expr | ast.stmt | ast.keyword | ast.arg
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
@@ -35,6 +36,7 @@ class SourceFile:
         # What the interpreter has read off statements, so that it walks each only once.
         self.mentions: dict[ast.stmt, tuple[list[tuple[str, ...]], bool]] = {}
         self.own_operands: dict[ast.stmt, ast.expr | None] = {}
+        self._variables: dict[ast.AST, Variables] = {}
 
     def offset(self, line: int, column: int) -> int:
         """Turn one of `ast`'s places, whose column counts bytes, into an offset in the code."""
@@ -58,6 +60,15 @@ class SourceFile:
                 homes.update(dict.fromkeys(block, (parent, block)))
                 todo += block
         return homes
+
+    @cached_property
+    def words(self) -> set[str]:
+        return words_in(self.document.code)
+
+    def variables(self, scope: ast.AST) -> Variables:
+        if scope not in self._variables:
+            self._variables[scope] = Variables(scope)
+        return self._variables[scope]
 
     def ancestors(self, statement: ast.stmt) -> Iterator[ast.stmt]:
         """The compound statements around a statement, innermost first."""

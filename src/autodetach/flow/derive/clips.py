@@ -13,6 +13,7 @@ from autodetach.flow.model.events import Clip, Event, GradRead, Pass, Step, Unsc
 from autodetach.flow.model.graph import Point, compatible
 from autodetach.flow.model.values import Frame
 from autodetach.source.program import Site
+from autodetach.source.variables import place
 
 _CLIPS = re.compile("clip|clamp_")
 Update = tuple[Pass, Step]
@@ -250,16 +251,12 @@ def _independent(statement: Site, anchor: ast.stmt) -> bool:
     names = [n for n in ast.walk(node) if type(n) is ast.Name]
     sets = {name.id for name in names if type(name.ctx) is ast.Store}
     reads = {name.id for name in names} - sets
-    around = [n for n in ast.walk(statement.file.scope(anchor)) if type(n) is ast.Name]
-    sets &= {name.id for name in around if type(name.ctx) is ast.Load}
-    first, last = sorted((n.lineno, n.col_offset) for n in (anchor, node))
-    inside = set(names)
-    for other in around:
-        if other in inside:
-            continue
-        if first <= (other.lineno, other.col_offset) <= last:
-            if type(other.ctx) is ast.Store and other.id in reads:
-                return False
-            if other.id in sets and (anchor.lineno, anchor.col_offset) == last:
-                return False
-    return True
+    variables = statement.file.variables(statement.file.scope(anchor))
+    sets &= variables.read
+    assert isinstance(node, ast.stmt)
+    first, last = sorted((anchor, node), key=place)
+    return not any(
+        (type(other.ctx) is ast.Store and other.id in reads)
+        or (other.id in sets and last is anchor)
+        for other in set(variables.between(first, last)).difference(names)
+    )

@@ -61,11 +61,9 @@ def _judge(timeline: Timeline, event: Pass, node: Node, priors: list[Pass]) -> R
     ways = event.reached[node]
     priors = [e for e in priors if any(compatible(a, b) for a in e.reached[node] for b in ways)]
     retainers = [prior for prior in priors if prior.retains]
-    steps = [
-        step
-        for step in timeline.steps_between(node.time, event.time)
-        if any(compatible(step.path, way) for way in ways)
-    ]
+    doubtful = all(DOUBT in way for way in ways)  # then no step is sure to matter
+    between = [] if doubtful else timeline.steps_between(node.time, event.time)
+    steps = [step for step in between if any(compatible(step.path, way) for way in ways)]
 
     def sure(earlier: Event, own: list[Guard]) -> bool:
         if len({timeline.turn(time) for time in (node.time, earlier.time, event.time)} - {""}) > 1:
