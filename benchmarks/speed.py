@@ -78,11 +78,11 @@ for inputs, wanted in batches:
     output, state = {forward}
     loss = nn.functional.mse_loss(output, wanted)
     loss.backward()
-    nn.utils.clip_grad_norm_(model.parameters(), 1.0)
     optimizer.step()
+    nn.utils.clip_grad_norm_(model.parameters(), 1.0)
     total += loss
 """
-FAULTS_IN_A_LOOP = 2
+FAULTS_IN_A_LOOP = 3  # carried state, a late clip and a growing total
 REPORT = "print(total / len(batches))\n"
 
 Command = Sequence[str | Path]
