@@ -76,6 +76,15 @@ def test_without_that_backward_it_is(template, part):
     assert check(program).fixed != program
 
 
+@pytest.mark.parametrize("deeper", [False, True])
+def test_a_step_ends_a_retained_graph_only_if_that_has_saved_weights(deeper):
+    grown = "model.insert(0, torch.nn.Linear(3, 3))\n" if deeper else ""
+    text = SET_UP.replace("optimizer = ", f"{grown}optimizer = ") + RETAINED.format("")
+    program = {SCRIPT: f"import operator\n{text}operator.methodcaller('sum')(loss)\n"}
+    assert (check(program).fixed != program) == deeper
+    assert bool(run({SCRIPT: f"{text}loss.backward()\n"}).error) == deeper
+
+
 CLIPPED = """\
 weights = list(model.parameters())
 for x in data:

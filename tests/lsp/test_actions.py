@@ -139,6 +139,7 @@ async def test_fix_all_applies_the_safe_rewrites_only(editor, only):
         ("total += (\n        loss\n    )", f"total += (  {IGNORE}\n        loss\n    )"),
         ("total += \\\n        loss", f"total += \\\n        loss  {IGNORE}"),
         ('total += loss * len("""#\n""")', f'total += loss * len("""#\n""")  {IGNORE}'),
+        ('total += loss; s = """\n"""', f'total += loss; s = """\n"""  {IGNORE}'),
         (
             "total += loss  # autodetach: ignore[clip-order] why",
             "total += loss  # autodetach: ignore[clip-order, loss-accumulation] why",

@@ -56,6 +56,9 @@ def _find(
             return False
         node = site.statement.node
         last = node.lineno if hasattr(node, "body") else node.end_lineno or node.lineno
+        beside = site.file.statement_at(last)  # after a `;`, it may run on to a later line
+        if beside and not hasattr(beside, "body"):
+            last = max(last, beside.end_lineno or last)
         return not suppressed(site.file.document, proposal.rule, range(node.lineno, last + 1))
 
     def writable(candidate: Candidate) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import takewhile
 
-from autodetach.flow.derive.reuse import Reuse
+from autodetach.flow.derive.reuse import Reuse, saved_weights
 from autodetach.flow.derive.timeline import Observed, Timeline
 from autodetach.flow.facts import RetainedGraph
 from autodetach.flow.model.events import Pass, Step
@@ -121,13 +121,16 @@ def _escape(timeline: Timeline, event: Pass) -> tuple[Site, str] | None:
     models = NO_LEAVES.union(
         *(n.leaves for n in event.reached if n.kind != "unseen" or _may_be_model(timeline, n))
     )
+    fragile = any(map(saved_weights, kept))  # else it outlives any step
     clear: set[Node] = set()  # known to have nothing that is kept above them
     for node, point, time in timeline.trace.escapes:
         if time > event.time:
             found = above(node, since=since, until=clear)
             if kept.isdisjoint(found):
                 clear |= found
-            elif not _outdated(timeline, timeline.steps_between(event.time, time), node, models):
+                continue
+            steps = timeline.steps_between(event.time, time)
+            if not (fragile and _outdated(timeline, steps, node, models)):
                 return _place(node, point), "this graph goes to code that could not be seen"
     return None
 

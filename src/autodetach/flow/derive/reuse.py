@@ -10,7 +10,17 @@ from autodetach.flow.derive.timeline import Timeline
 from autodetach.flow.facts import Failure
 from autodetach.flow.library import tables
 from autodetach.flow.model.events import Event, Pass, Step
-from autodetach.flow.model.graph import ALWAYS, DOUBT, SOME, Guard, Node, compatible, sources
+from autodetach.flow.model.graph import (
+    ALWAYS,
+    DOUBT,
+    NO_LEAVES,
+    SOME,
+    Guard,
+    Leaves,
+    Node,
+    compatible,
+    sources,
+)
 
 REMEMBERED = 4  # earlier passes for each node
 
@@ -133,22 +143,29 @@ def _outdates(timeline: Timeline, step: Step, node: Node) -> bool:
     """Whether the step changes, in place, weights that the node has kept for backward."""
     if not step.leaves or not step.owner:
         return False
+    kept = saved_weights(node)
     if node.kind == "unseen":
         nested = step.leaves >= node.leaves or step.leaves <= node.leaves
-        kept = node.leaves if nested and node.callee in timeline.known.modules else frozenset()
-    elif node.kind == "layer":
+        kept = kept if nested and node.callee in timeline.known.modules else NO_LEAVES
+    if not (changed := frozenset(leaf for leaf in kept & step.leaves if not leaf.many)):
+        return False
+    with_gradient = [e for e in timeline.before(step) if type(e) is Pass and e.fills_grad]
+    return any(not changed.isdisjoint(event.leaves) for event in with_gradient)
+
+
+def saved_weights(node: Node) -> Leaves:
+    """The weights that a node keeps for backward. A first linear layer keeps only its input."""
+    if node.kind == "unseen":
+        return node.leaves
+    if node.kind == "layer":
         always = any(part in node.op for part in tables.SAVES_WEIGHTS)
         always = (always and not node.op.endswith(tables.SAVES_NO_WEIGHTS)) or len(node.leaves) > 1
         needed = always or any(parent.real for parent in node.parents)
-        kept = node.leaves if needed and "Embedding" not in node.op else frozenset()
-    elif len(node.parents) > 1 or node.op in tables.SAVES_INPUT:
+        return node.leaves if needed and "Embedding" not in node.op else NO_LEAVES
+    if len(node.parents) > 1 or node.op in tables.SAVES_INPUT:
         origins = [source for parent in node.parents for source in sources(parent)]
-        kept = frozenset().union(*(n.leaves for n in origins if n.kind == "leaf"))
-    else:
-        return False
-    changed = frozenset(leaf for leaf in kept & step.leaves if not leaf.many)
-    with_gradient = [e for e in timeline.before(step) if type(e) is Pass and e.fills_grad]
-    return any(not changed.isdisjoint(event.leaves) for event in with_gradient)
+        return NO_LEAVES.union(*(n.leaves for n in origins if n.kind == "leaf"))
+    return NO_LEAVES
 
 
 def below(event: Pass, nodes: Iterable[Node]) -> set[Node]:
