@@ -49,12 +49,7 @@ TAKE_A_NUMBER = [
 ]
 
 
-@pytest.mark.parametrize(
-    ("use", "method"),
-    [(use, "detach") for use in NEED_A_TENSOR] + [(use, "item") for use in TAKE_A_NUMBER],
-)
-def test_a_later_use_still_works(use, method):
-    keep = "losses.append(loss{})" if "losses" in use else "total += loss{}"
+def assert_rewritten_and_prints_the_same(keep, use, method):
     program = {SCRIPT: PROGRAM.format(keep=keep.format(""), use=use)}
     fixed = check(program).fixed
     assert fixed[SCRIPT] == PROGRAM.format(keep=keep.format(f".{method}()"), use=use)
@@ -62,6 +57,15 @@ def test_a_later_use_still_works(use, method):
     assert before.error == after.error == ""
     assert after.numbers
     assert after.prints_as(before)
+
+
+@pytest.mark.parametrize(
+    ("use", "method"),
+    [(use, "detach") for use in NEED_A_TENSOR] + [(use, "item") for use in TAKE_A_NUMBER],
+)
+def test_a_later_use_still_works(use, method):
+    keep = "losses.append(loss{})" if "losses" in use else "total += loss{}"
+    assert_rewritten_and_prints_the_same(keep, use, method)
 
 
 @pytest.mark.parametrize(
@@ -79,9 +83,4 @@ def test_a_later_use_still_works(use, method):
 )
 def test_a_term_with_several_values_or_that_changes_later_stays_a_tensor(keep):
     use = "print(torch.as_tensor(total).tolist(), [float(value) for value in losses])"
-    program = {SCRIPT: PROGRAM.format(keep=keep.format(""), use=use)}
-    fixed = check(program).fixed
-    assert fixed[SCRIPT] == PROGRAM.format(keep=keep.format(".detach()"), use=use)
-    before, after = run(program), run(fixed)
-    assert before.error == after.error == ""
-    assert after.prints_as(before)
+    assert_rewritten_and_prints_the_same(keep, use, "detach")

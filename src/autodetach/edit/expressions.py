@@ -10,6 +10,7 @@ import libcst as cst
 from autodetach.edit.layout import Unwritable
 from autodetach.source.program import Site
 from autodetach.source.text import Splice
+from autodetach.source.variables import place
 
 DEEPEST = 100  # LibCST recurses, and overflows its stack on much deeper code
 _TAKES_A_DOT = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.List, cst.ListComp, cst.Dict)
@@ -63,7 +64,7 @@ def drop_argument(call: Site, argument: Site) -> list[Splice]:
     if not isinstance(old, cst.Call) or not isinstance(node, ast.Call):
         raise Unwritable
     written: list[ast.expr | ast.keyword] = [*node.args, *node.keywords]
-    written.sort(key=lambda part: (part.lineno, part.col_offset))
+    written.sort(key=place)
     first = last = written.index(argument.node)  # type: ignore[arg-type]
     while argument.node in node.args and first and ast.unparse(written[first - 1]) == "None":
         first -= 1

@@ -11,8 +11,9 @@ from autodetach.flow.facts import CarriedState, Facts, GrowingTotal, RetainedGra
 from autodetach.runtime import repairs
 from autodetach.runtime.old_graphs import add_old_graph
 from autodetach.runtime.probe.records import Run
-from autodetach.runtime.sites import Sites, callee, place_of
+from autodetach.runtime.sites import Sites, place_of
 from autodetach.source.program import Project, Site
+from autodetach.source.variables import callee
 
 
 def amend(project: Project, facts: Facts, run: Run, targets: Collection[Path]) -> Facts:

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from autodetach.flow.facts import Cut, MisplacedClip, Operand, Rebinding, ResetCall, Shape
 from autodetach.runtime.probe.records import Clip, Form, Growth, Holder, Layer, OldGraph
 from autodetach.runtime.probe.statements import FILLERS, chain
-from autodetach.runtime.sites import Sites, around, callee, scope
+from autodetach.runtime.sites import Sites, around, scope
 from autodetach.source.program import Site
+from autodetach.source.variables import callee
 
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _TENSOR = Shape("tensor")

@@ -10,17 +10,13 @@ from pathlib import Path
 from autodetach.runtime.probe.records import Place, Stack
 from autodetach.runtime.probe.statements import header
 from autodetach.source.program import Project, Site
+from autodetach.source.variables import callee
 
 _PASSES = ("backward", "manual_backward", "grad")
 
 
 def place_of(site: Site) -> Place:
     return Place(str(site.file.path), site.statement.node.lineno)
-
-
-def callee(call: ast.Call) -> str:
-    """The last name in what a call calls."""
-    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
 
 
 class Sites:

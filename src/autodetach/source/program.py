@@ -11,7 +11,7 @@ from pathlib import Path
 
 from autodetach.source.document import Document, SourceError, load
 from autodetach.source.imports import Resolver
-from autodetach.source.variables import Variables, words_in
+from autodetach.source.variables import Variables, place, words_in
 
 Located = ast.expr | ast.stmt | ast.keyword | ast.arg
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
@@ -85,7 +85,7 @@ class SourceFile:
         parent: ast.AST = self.tree
         while True:
             for block in blocks(parent):
-                index = bisect_right(block, (line, column), key=lambda s: (s.lineno, s.col_offset))
+                index = bisect_right(block, (line, column), key=place)
                 if index and (block[index - 1].end_lineno or 0) >= line:
                     found = block[index - 1]
             if found is None or found is parent:

@@ -12,7 +12,12 @@ def words_in(text: str) -> set[str]:
     return set(re.findall(r"(?<![\w.])\w+", text))
 
 
-def place(node: ast.expr | ast.stmt) -> tuple[int, int]:
+def callee(call: ast.Call) -> str:
+    """The last name in what a call calls."""
+    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+
+
+def place(node: ast.expr | ast.stmt | ast.keyword) -> tuple[int, int]:
     return node.lineno, node.col_offset
 
 

@@ -88,8 +88,7 @@ def _is_filled_otherwise(timeline: Timeline, clip: Clip, before: list[Event]) ->
 
 def _only_measures(clip: Clip, update: list[Event]) -> bool:
     """Whether the update had a clip of its own, and the program takes this one's result."""
-    statement = clip.point.statement
-    dropped = type(statement) is ast.Expr and statement.value is clip.expr
+    dropped = clip.point.drops(clip.expr)
     return not dropped and any(type(e) is Clip and e.touches(clip.leaves) for e in update)
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from autodetach.flow.model.events import Trace
 from autodetach.source.program import Site
+from autodetach.source.variables import callee
 
 Function = ast.FunctionDef | ast.Lambda
 
@@ -30,7 +31,7 @@ class NotRun:
     def calling(self) -> dict[str, Site]:
         """The lambdas that were made, by the names of the functions and methods that they call."""
         return {
-            getattr(node.func, "id", None) or getattr(node.func, "attr", ""): point.site(function)
+            callee(node): point.site(function)
             for function, point in self._trace.lambdas.items()
             if function not in self._trace.called
             for node in ast.walk(function)

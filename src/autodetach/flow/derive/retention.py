@@ -40,10 +40,9 @@ def retained_graphs(timeline: Timeline, out: Observed, doubts: Doubts) -> None:
             continue
         site = event.site
         origins = [source for root in event.roots for source in sources(root, PIECES)]
-        if timeline.trace.gave_up or not origins or any(n.kind == "given" for n in origins):
-            out.needed_flags.add(site)
-            continue
-        if _reaches_older(event, timeline.trace.began):  # code out of sight may call it again
+        unknown = timeline.trace.gave_up or not origins or any(n.kind == "given" for n in origins)
+        # Code out of sight may call a way in again, on the same older graph.
+        if unknown or _reaches_older(event, timeline.trace.began):
             out.needed_flags.add(site)
             continue
         if any(node.kind == "unseen" and _may_be_model(timeline, node) for node in event.reached):
@@ -106,8 +105,8 @@ def _kept_out_of_sight(timeline: Timeline, event: Pass) -> tuple[Site, str] | No
 def _repeated(timeline: Timeline, event: Pass) -> tuple[Site, str] | None:
     """A lambda that was not followed names a function whose pass goes through an older graph."""
     for frame in (point.frame for point in event.point.stack()):
-        name = getattr(frame.function.node, "name", "<lambda>") if frame.function else None
-        caller = timeline.not_run.calling.get(name) if name else None
+        name = getattr(frame.function.node, "name", "") if frame.function else ""
+        caller = name and timeline.not_run.calling.get(name)
         if caller and _reaches_older(event, frame.born):
             return caller, "unseen code may run this, and with it the backward"
     return None

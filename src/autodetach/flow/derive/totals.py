@@ -302,8 +302,8 @@ def _is_scalar(timeline: Timeline, term: Term) -> bool:
     if type(value) is not Ref:
         return False
     made = sources(value.node) if value.node else []
-    is_loss = bool(made) and all(node.callee in timeline.known.scalars for node in made)
-    return value.scalar or value.symbol in timeline.known.scalars or is_loss
+    by_callee = bool(made) and all(node.callee in timeline.known.scalars for node in made)
+    return value.scalar or value.symbol in timeline.known.scalars or by_callee
 
 
 def _is_loss(term: Term) -> bool:

@@ -12,6 +12,7 @@ from autodetach.flow.model.graph import ALWAYS, DOUBTFUL, Guard
 from autodetach.flow.model.joins import branch, leave, perhaps_holding
 from autodetach.flow.model.machine import Machine
 from autodetach.flow.model.values import NONE, Value
+from autodetach.source.variables import callee
 
 _LOOKUPS = (ast.Subscript, ast.Attribute, ast.Name)
 _EXITS = ("exit", "quit", "sys.exit", "os._exit")
@@ -24,8 +25,7 @@ def _expression(m: Machine, node: ast.Expr) -> bool:
     m.evaluate(value)
     if not m.path or type(value) is not ast.Call:
         return True
-    name = getattr(value.func, "attr", None) or getattr(value.func, "id", "")
-    return not name.endswith(("exit", "quit")) or ast.unparse(value.func) not in _EXITS
+    return not callee(value).endswith(("exit", "quit")) or ast.unparse(value.func) not in _EXITS
 
 
 def _return(m: Machine, node: ast.Return) -> bool:

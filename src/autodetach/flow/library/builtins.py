@@ -107,9 +107,7 @@ def _reversed(m: Machine, call: Call) -> Value:
 def _dict(m: Machine, call: Call) -> Value:
     if type(call.first) is Plain and not call.kwargs:
         return m.plain()
-    made = Dict(m.tick())
-    m.call_method(made, "update", Call(None, call.args, call.kwargs))
-    return made
+    return _filled(m, None, call.args, call)
 
 
 @handles("builtins.dict.fromkeys", "collections.OrderedDict.fromkeys")
@@ -129,7 +127,7 @@ def _counter_dict(m: Machine, call: Call) -> Value:
     return _filled(m, Library("builtins.int"), [v for v in call.args if type(v) is Dict], call)
 
 
-def _filled(m: Machine, factory: Value, args: list[Value], call: Call) -> Dict:
+def _filled(m: Machine, factory: Value | None, args: list[Value], call: Call) -> Dict:
     made = Dict(m.tick(), factory)
     if args or call.kwargs:
         m.call_method(made, "update", Call(None, args, call.kwargs))
@@ -199,9 +197,8 @@ def _chain_from(m: Machine, call: Call) -> Value:
 @handles("map")
 def _map(m: Machine, call: Call) -> Value:
     rows = items_of(m, _zip(m, call.of(*call.args[1:])))
-    found = [
-        call_again(m, call.first, call.of(*items_of(m, row).items), rows) for row in rows.items
-    ]
+    calls = (call.of(*items_of(m, row).items) for row in rows.items)
+    found = [call_again(m, call.first, one, several=not rows.exact) for one in calls]
     return Tup(tuple(found), rows.exact)
 
 

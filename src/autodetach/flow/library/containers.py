@@ -75,14 +75,14 @@ def some_item(m: Machine, items: tuple[Value, ...]) -> Value:
 def call_on_item(m: Machine, function: Value | None, items: Tup, call: Call) -> None:
     """A key or a filter may use the items as tensors."""
     if function and function is not NONE and m.nodes(items, deep=True):
-        call_again(m, function, call.of(any_of(m, items.items)), Tup(items.items, False))
+        call_again(m, function, call.of(any_of(m, items.items)), several=True)
 
 
-def call_again(m: Machine, function: Value, call: Call, items: Tup) -> Value:
+def call_again(m: Machine, function: Value, call: Call, several: bool) -> Value:
     """The call for an item. Where it stands for several, a pass in it is repeated."""
     events = len(m.trace.events)
     result = m.call(function, call)
-    if not items.exact and any(type(event) is Pass for event in m.trace.events[events:]):
+    if several and any(type(event) is Pass for event in m.trace.events[events:]):
         m.call(function, call)
     return result
 

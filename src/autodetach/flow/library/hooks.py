@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-
 from autodetach.flow.library.modules import weight
 from autodetach.flow.library.tensors import operate
 from autodetach.flow.model.graph import DOUBTFUL, NO_LEAVES
@@ -32,8 +30,7 @@ def register(m: Machine, layer: Instance | None, method: str, call: Call) -> Val
     A hook whose handle is kept may be removed, so what it stores keeps a flag but makes no finding.
     """
     statement = m.point.statement
-    stays = layer and type(statement) is ast.Expr and statement.value is call.node
-    guard = m.path if stays else DOUBTFUL
+    guard = m.path if layer and m.point.drops(call.node) else DOUBTFUL
     m.hooks.setdefault(layer, {})[statement] = call.first, method == REGISTRARS[0], guard
     m.memory.clear()
     return m.plain()

@@ -44,7 +44,7 @@ METHODS = frozenset().union(
 )
 """Methods that are taken to be a tensor's where the receiver's type is unknown."""
 _GRAD = ("grad", "_grad")
-_OF_COMPUTED = {"is_leaf": FALSE, "grad_fn": Const("a function")}
+_OF_COMPUTED = {"requires_grad": TRUE, "is_leaf": FALSE, "grad_fn": Const("a function")}
 
 
 def operate(
@@ -108,8 +108,7 @@ def marker(m: Machine, node: Node | None, expr: Located | None) -> Node | None:
 def cut(m: Machine, ref: Ref, expr: Located | None) -> Ref:
     if ref.node:
         m.needs_tensor(ref.node, "detach", expr)
-        statement = m.point.statement
-        if type(statement) is ast.Expr and statement.value is expr:
+        if m.point.drops(expr):
             m.trace.dropped_cuts.append((ref.node, m.point))
     result = m.tensor(marker(m, ref.node, expr), is_scalar(m, ref))
     if ref.role:
@@ -301,13 +300,7 @@ def tensor_attribute(m: Machine, ref: Ref, name: str, expr: ast.expr | None) -> 
         gradient = m.tensor()
         gradient.role = Role("grad", leaves or NO_LEAVES)
         return gradient
-    if name == "requires_grad":
-        m.needs_tensors(ref, name, expr)
-        literal = m.symbol(name, ref.symbol)
-        if ref.node and ref.node.solid and not ref.role:
-            return TRUE
-        return Plain(literal)
-    if name in tables.PROPERTIES:
+    if name == "requires_grad" or name in tables.PROPERTIES:
         m.needs_tensors(ref, name, expr)
         if name in _OF_COMPUTED and ref.node and ref.node.solid and not ref.role:
             return _OF_COMPUTED[name]

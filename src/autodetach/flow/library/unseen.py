@@ -228,7 +228,7 @@ def unknown_method(m: Machine, receiver: Ref, name: str, call: Call) -> Value:
         return NONE
     if name in ("append", "extend") and len(call.args) == 1:
         return _append(m, receiver, call)
-    if type(m.point.statement) is ast.Expr and m.point.statement.value is call.node:
+    if m.point.drops(call.node):
         _keep(m, receiver, call)
     elif kept := m.attributes.cells.get((receiver.symbol, _KEPT)):
         given = Call(call.node, [*call.args, kept], call.kwargs, call.open)

@@ -64,6 +64,10 @@ class Point:
     def site(self, node: Located | None = None) -> Site:
         return Site(self.frame.file, node or self.statement)
 
+    def drops(self, expr: Located | None) -> bool:
+        """Whether the expression is the whole statement, so that nothing takes its result."""
+        return type(self.statement) is ast.Expr and self.statement.value is expr
+
     def stack(self) -> list[Point]:
         """This statement and the calls that led to it, innermost first."""
         points = [self]
