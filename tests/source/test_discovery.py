@@ -1,3 +1,4 @@
+import os
 import subprocess
 from pathlib import Path
 
@@ -43,6 +44,55 @@ def test_a_repository_within_another_has_only_its_own_ignores():
     make(".gitignore", text="a.py\n")
     make("inner/.git/info/exclude", text="b.py\n")
     assert found(".") == ["inner/a.py"]
+
+
+def git(*arguments):
+    subprocess.run(["git", *arguments], check=True, capture_output=True)
+
+
+def test_a_tracked_file_is_taken_even_if_a_pattern_ignores_it():
+    tracked = ["gen_a.py", "models/deep/né t.py", "src/gen_b.py"]
+    make(*tracked, "gen_c.py", "models/deep/scratch.py", "models/other/d.py")
+    make(".gitignore", text="gen_*\nmodels/\n!scratch.py\n")
+    git("init")
+    git("add", "--force", *tracked)
+    assert found(".") == tracked
+    assert found("src") == ["src/gen_b.py"]
+    assert found(".", exclude=["models"]) == ["gen_a.py", "src/gen_b.py"]
+
+
+def test_each_repository_says_what_it_tracks_whatever_gits_variables_name(monkeypatch):
+    make("a.py", "third/inner/a.py", "third/inner/b.py", "third/inner/c.py")
+    make(".gitignore", "third/inner/.gitignore", text="[ab].py\nthird\n")
+    git("init")
+    git("init", "third/inner")
+    git("-C", "third/inner", "add", "--force", "a.py")
+    git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},third/inner")
+    monkeypatch.setenv("GIT_INDEX_FILE", os.path.abspath(".git/index"))
+    assert found(".") == ["third/inner/a.py", "third/inner/c.py"]
+
+
+def test_asking_git_runs_no_program_of_the_repository(tmp_path, monkeypatch):
+    make("a.py")
+    make(".gitignore", text="*.py\n")
+    git("init")
+    git("add", "--force", "a.py")
+    for name in ("git", "monitor", ".git/hooks/post-index-change"):
+        make(name, text=f"#!/bin/sh\ntouch '{tmp_path}/ran'\n")
+        Path(name).chmod(0o755)
+    git("config", "core.fsmonitor", str(tmp_path / "monitor"))
+    monkeypatch.setenv("PATH", f".{os.pathsep}{os.environ['PATH']}")
+    assert (found("."), Path("ran").exists()) == (["a.py"], False)
+
+
+def test_without_git_ignored_files_are_not_skipped_in_silence(monkeypatch):
+    make("a.py", "b.py")
+    make(".gitignore", text="a.py\n")
+    git("init")
+    monkeypatch.setenv("PATH", "")
+    result = discover([Path()], SettingsFinder(()))
+    assert [path.name for path in result.targets] == ["b.py"]
+    assert "no git on PATH" in result.warnings[0].cause
 
 
 def test_files_are_those_that_git_lists():

@@ -15,7 +15,6 @@ from autodetach.source.discovery import ENVIRONMENT_MARKS, SUFFIXES
 from autodetach.source.limits import MEGABYTE, size_limit
 
 _FOLDER, _LINK, _SUBMODULE = 0o040000, 0o120000, 0o160000
-_SETTINGS = frozenset({"pyproject.toml", ".gitignore"})
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,8 @@ def _files(objects: _Objects, commit: str, top: Path) -> Iterator[tuple[Path, in
 
 
 def _is_read(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES) or name in _SETTINGS
+    """Not `.gitignore`, which holds for no file of a commit."""
+    return name.lower().endswith(SUFFIXES) or name == "pyproject.toml"
 
 
 def _link(links: dict[Path, str], folder: Path) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from autodetach.source.patterns import Patterns
 from autodetach.source.settings import Settings, SettingsFinder, Table
 from autodetach.source.text import SourceError, reason
+from autodetach.source.tracked import Tracked
 
 SUFFIXES = (".py", ".ipynb")
 _CPP_SUFFIXES = frozenset({".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".cuh", ".h", ".hh", ".hpp"})
@@ -47,7 +48,8 @@ def discover(
     """The Python files and notebooks at and under `paths`. Raises SettingsError.
 
     `exclude` is relative to `base` or the current folder, and holds for named files too. The
-    settings' own patterns hold for named paths only with `force_exclude`; `.gitignore` never does.
+    settings' own patterns hold for named paths only with `force_exclude`. `.gitignore` holds
+    neither for those nor for files that git tracks.
     """
     roots = [Path(os.path.realpath(path)) for path in paths]
     walk = _Walk(finder, roots, exclude, base or Path.cwd())
@@ -94,6 +96,7 @@ class _Walk:
         self.given = _exclusions(base, exclude)
         self.given_paths = {os.path.realpath(base / pattern) for pattern in exclude if pattern}
         self.of_table: dict[Path, Patterns] = {}
+        self.of_repository: dict[str, Tracked] = {}
 
     def excludes_named(self, path: Path, force: bool) -> bool:
         lists = [self.given]
@@ -113,11 +116,23 @@ class _Walk:
             self.of_table[table.folder] = _exclusions(table.folder, table.exclude)
         return self.of_table[table.folder]
 
+    def tracks(self, repository: str | None, path: str) -> bool:
+        if repository is None:
+            return False
+        if repository not in self.of_repository:
+            try:
+                self.of_repository[repository] = Tracked.under(repository)
+            except SourceError as error:
+                self.of_repository[repository] = Tracked()
+                self.found.warnings.append(error)
+        return path in self.of_repository[repository]
+
     def descend(self, root: Path) -> None:
         top = str(root)
-        pending = [(top, _inherited(root), self.finder.table(root))]
+        above = next((str(p) for p in root.parents if os.path.exists(p / ".git")), None)
+        pending = [(top, above, False, _inherited(root), self.finder.table(root))]
         while pending:
-            folder, ignores, table = pending.pop()
+            folder, repository, all_ignored, ignores, table = pending.pop()
             try:
                 with os.scandir(folder) as listing:
                     entries = {entry.name: entry for entry in listing}
@@ -130,6 +145,7 @@ class _Walk:
             if "pyproject.toml" in entries:
                 table = self.finder.table(Path(folder))
             if ".git" in entries:
+                repository, all_ignored = folder, False
                 ignores = _ignore_file(folder, ".git/info/exclude")
             if ".gitignore" in entries:
                 ignores = _ignore_file(folder, ".gitignore") + ignores
@@ -142,11 +158,13 @@ class _Walk:
                     or entry.path in self.given_paths
                     or self.given.verdict(entry.path, is_folder=is_folder)
                     or own.verdict(entry.path, is_folder=is_folder)
-                    or _ignored(ignores, entry.path, is_folder=is_folder)
                 ):
                     continue
+                ignored = all_ignored or _ignored(ignores, entry.path, is_folder=is_folder)
+                if ignored and not self.tracks(repository, entry.path):
+                    continue
                 if is_folder:
-                    pending.append((entry.path, ignores, table))
+                    pending.append((entry.path, repository, ignored, ignores, table))
                 elif entry.is_symlink():
                     self.follow(Path(entry.path))
                 elif entry.is_file():
