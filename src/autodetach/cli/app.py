@@ -57,7 +57,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = app(arguments, prog_name="autodetach", standalone_mode=False)
+        # Only PATHS are expanded on Windows, by `inputs`: a pattern after --exclude must stay one.
+        status = app(
+            arguments, prog_name="autodetach", standalone_mode=False, windows_expand_args=False
+        )
         sys.stdout.flush()
     except SourceError as error:
         Console(Path.cwd()).errors([error])

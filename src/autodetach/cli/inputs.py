@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import sys
 from dataclasses import dataclass, field
@@ -43,7 +44,7 @@ def gather(
     if "" in (paths or ()):
         raise typer.BadParameter("a path is empty")
     if stdin_filename is None and "-" not in (paths or ()):
-        roots = [Path(path) for path in paths or ["."]]
+        roots = [Path(path) for given in paths or ["."] for path in _expanded(given)]
         return Inputs(discover(roots, finder, exclude=exclude, force_exclude=force_exclude))
     if paths and paths != ["-"]:
         raise typer.BadParameter("standard input cannot be combined with other paths")
@@ -61,6 +62,14 @@ def gather(
         )
     except SourceError as error:
         return Inputs(Discovery(errors=[error]), data)
+
+
+def _expanded(path: str) -> list[str]:
+    """What a Unix shell would have made of `path`. Windows leaves that to the program."""
+    if os.name != "nt" or os.path.lexists(path):
+        return [path]
+    path = os.path.expandvars(os.path.expanduser(path))
+    return glob.glob(path, recursive=True) or [path]
 
 
 def mention(result: Survey, console: Console, *, verbose: bool) -> None:

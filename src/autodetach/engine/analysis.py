@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +22,9 @@ if TYPE_CHECKING:
 
 POOL_FROM = 200_000  # bytes of training code; below that, starting workers costs more than it saves
 BATCHES_FOR_A_WORKER = 16
+# A spawned worker imports part of the standard library before it is given our `sys.path`, and
+# would look for it in the current folder first.
+_WORKER_VARIABLES = {"PYTHONSAFEPATH": "1", "PYTHONPATH": ""}
 
 
 def analyse(
@@ -42,6 +47,8 @@ def analyse(
     report = Report(errors=errors, read=read)
     done = len(targets) - sum(len(group.targets) for group in groups)
     workers = min(jobs or _cores(), len(groups))
+    if sys.flags.ignore_environment and not sys.flags.safe_path:
+        workers = 1  # under `python -E`, they would not heed _WORKER_VARIABLES
     if workers > 1 and sum(group.weight for group in groups) > POOL_FROM:
         parts = _in_parallel(groups, unsaved, workers)
     else:
@@ -97,9 +104,25 @@ def _in_parallel(
         batches[-1].append(group)
         filled += group.weight
     quiet = (signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker without a traceback
-    pool = ProcessPoolExecutor(workers, initializer=signal.signal, initargs=quiet)
+    with _worker_variables():  # making the pool starts a process too
+        pool = ProcessPoolExecutor(workers, initializer=signal.signal, initargs=quiet)
     try:
-        for future in as_completed([pool.submit(_analyse, batch, unsaved) for batch in batches]):
+        with _worker_variables():
+            futures = [pool.submit(_analyse, batch, unsaved) for batch in batches]
+        for future in as_completed(futures):
             yield from future.result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _worker_variables() -> Iterator[None]:
+    """Only while workers start: the program that `--verify` runs must get the user's own."""
+    before = {name: os.environ[name] for name in _WORKER_VARIABLES if name in os.environ}
+    os.environ.update(_WORKER_VARIABLES)
+    try:
+        yield
+    finally:
+        for name in _WORKER_VARIABLES:
+            del os.environ[name]
+        os.environ.update(before)
