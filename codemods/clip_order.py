@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from autodetach.edit.edits import Edit, Insert, Move, Proposal, Repair, SettingsAt
 from autodetach.edit.safety import Safety
-from autodetach.flow.facts import Facts, MisplacedClip
+from autodetach.queries.facts import Facts, MisplacedClip
 
 RULE = "clip-order"
 _MESSAGES = {

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from autodetach.edit.edits import Proposal, Repair, SettingsAt, requiring_grad
 from autodetach.edit.safety import Safety
 from autodetach.edit.wording import failing
-from autodetach.flow.facts import Facts
+from autodetach.queries.facts import Facts
 
 RULE = "detach-input"
 

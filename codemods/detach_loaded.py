@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from autodetach.edit.edits import Proposal, Repair, SettingsAt
 from autodetach.edit.safety import Safety
-from autodetach.flow.facts import Facts
+from autodetach.queries.facts import Facts
 
 RULE = "detach-loaded"
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from autodetach.edit.edits import Proposal, Repair, SettingsAt, requiring_grad
 from autodetach.edit.safety import Safety
 from autodetach.edit.wording import failing, listed
-from autodetach.flow.facts import CarriedState, Facts
+from autodetach.queries.facts import CarriedState, Facts
 
 RULE = "detach-state"
 _ONE_BACKWARD = "add up the losses and call backward once"

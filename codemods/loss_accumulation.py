@@ -19,7 +19,7 @@ from autodetach.edit.edits import (
 from autodetach.edit.naming import unused_name
 from autodetach.edit.safety import Safety
 from autodetach.edit.wording import failing
-from autodetach.flow.facts import Facts, GrowingTotal, Operand, Rebinding, ResummedLoss, Shape
+from autodetach.queries.facts import Facts, GrowingTotal, Operand, Rebinding, ResummedLoss, Shape
 from autodetach.source.program import Site
 
 RULE = "loss-accumulation"

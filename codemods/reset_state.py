@@ -8,7 +8,7 @@ from autodetach.edit.edits import AddImport, Edit, Insert, Proposal, Repair, Set
 from autodetach.edit.naming import module_name, unused_name
 from autodetach.edit.safety import Safety
 from autodetach.edit.wording import failing, listed
-from autodetach.flow.facts import Facts, ResetCall
+from autodetach.queries.facts import Facts, ResetCall
 
 RULE = "reset-state"
 NOTE = (

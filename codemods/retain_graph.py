@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from autodetach.edit.edits import DropArgument, Proposal, Repair, SettingsAt
 from autodetach.edit.safety import Safety
 from autodetach.edit.wording import OUTSIDE
-from autodetach.flow.facts import Facts
+from autodetach.queries.facts import Facts
 
 RULE = "retain-graph"
 SUSPECTS = (

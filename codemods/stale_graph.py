@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from autodetach.edit.edits import Proposal, SettingsAt
 from autodetach.edit.wording import failing
-from autodetach.flow.facts import Facts, SharedGraph
+from autodetach.queries.facts import Facts, SharedGraph
 
 RULE = "stale-graph"
 

@@ -6,7 +6,7 @@ import ast
 
 from autodetach.edit import layout
 from autodetach.edit.naming import imported_as, module_name, unused_name
-from autodetach.flow.facts import Operand, Rebinding, Shape
+from autodetach.queries.facts import Operand, Rebinding, Shape
 from autodetach.source.program import Site
 from autodetach.source.text import Splice
 

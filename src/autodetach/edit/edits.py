@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from autodetach.edit.safety import Safety
-from autodetach.flow.facts import Cut, Failure, Operand, Rebinding
+from autodetach.queries.facts import Cut, Failure, Operand, Rebinding
 from autodetach.source.program import Site
 from autodetach.source.settings import Settings
 

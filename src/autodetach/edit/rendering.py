@@ -17,7 +17,7 @@ from autodetach.edit.edits import (
     Move,
     Replace,
 )
-from autodetach.flow.facts import Operand, Rebinding, Shape
+from autodetach.queries.facts import Operand, Rebinding, Shape
 from autodetach.source.program import Site
 from autodetach.source.text import Splice, coalesced
 

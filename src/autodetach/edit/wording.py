@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from autodetach.flow.facts import Failure
+from autodetach.queries.facts import Failure
 from autodetach.source.program import Site
 
 SECOND_TIME = '"Trying to backward through the graph a second time"'

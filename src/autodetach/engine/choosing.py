@@ -11,9 +11,9 @@ from autodetach.edit.layout import Unwritable
 from autodetach.edit.rendering import render
 from autodetach.edit.safety import Safety
 from autodetach.engine import rules
+from autodetach.engine.program import Program
 from autodetach.engine.trial import STRIP, Candidate, Key, Trial, key_of
-from autodetach.flow.facts import Facts
-from autodetach.flow.program import Program
+from autodetach.queries.facts import Facts
 from autodetach.source.program import Site
 
 STALE = "stale-graph"

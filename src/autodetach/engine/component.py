@@ -9,11 +9,11 @@ from autodetach.edit.edits import Proposal
 from autodetach.engine import rules
 from autodetach.engine.choosing import Chooser
 from autodetach.engine.grouping import Component
+from autodetach.engine.program import Program
 from autodetach.engine.results import Finding, Label, Report, Rewrite, Span, combine
+from autodetach.engine.scheduling import internal_error
 from autodetach.engine.trial import Candidate, known_keys
-from autodetach.flow.exploring import internal_error
-from autodetach.flow.facts import Facts
-from autodetach.flow.program import Program
+from autodetach.queries.facts import Facts
 from autodetach.source.document import Document
 from autodetach.source.imports import Resolver
 from autodetach.source.program import Project, Site

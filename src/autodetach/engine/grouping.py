@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from autodetach.flow.relevance import triggers
+from autodetach.index.outline import triggers
 from autodetach.source.document import Document, SourceError, from_bytes, read
 from autodetach.source.imports import Resolver
 from autodetach.source.limits import is_notebook

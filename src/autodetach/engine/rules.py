@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from autodetach.edit.edits import Proposal, SettingsAt
-    from autodetach.flow.facts import Facts
+    from autodetach.queries.facts import Facts
 
 PACKAGE = "autodetach.codemods"
 

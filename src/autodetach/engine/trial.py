@@ -11,8 +11,8 @@ from pathlib import Path
 from autodetach.edit.edits import Proposal, Repair, SettingsAt
 from autodetach.edit.rendering import Splices
 from autodetach.engine import rules
-from autodetach.flow.facts import Facts, RetainedGraph
-from autodetach.flow.program import Program
+from autodetach.engine.program import Program
+from autodetach.queries.facts import Facts, RetainedGraph
 from autodetach.source.document import SourceError
 from autodetach.source.program import Site, SourceFile
 from autodetach.source.text import LINE_END, Splice, coalesced, spliced

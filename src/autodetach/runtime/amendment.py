@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from autodetach.flow.facts import CarriedState, Facts, GrowingTotal, RetainedGraph
+from autodetach.queries.facts import CarriedState, Facts, GrowingTotal, RetainedGraph
 from autodetach.runtime import repairs
 from autodetach.runtime.old_graphs import add_old_graph
 from autodetach.runtime.probe.records import Run

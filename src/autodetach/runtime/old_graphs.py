@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal
 
-from autodetach.flow.facts import (
+from autodetach.queries.facts import (
     CarriedState,
     Cut,
     Facts,

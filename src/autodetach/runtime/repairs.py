@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 
-from autodetach.flow.facts import Cut, MisplacedClip, Operand, Rebinding, ResetCall, Shape
+from autodetach.queries.facts import Cut, MisplacedClip, Operand, Rebinding, ResetCall, Shape
 from autodetach.runtime.probe.records import Clip, Form, Growth, Holder, Layer, OldGraph
 from autodetach.runtime.probe.statements import FILLERS, chain
 from autodetach.runtime.sites import Sites, around, scope

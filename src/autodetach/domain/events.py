@@ -1,0 +1,180 @@
+"""What a run did, in order. Facts are derived from this trace after the run."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from autodetach.domain.graph import NO_LEAVES, Guard, Leaf, Leaves, Node, Point
+from autodetach.domain.values import Frame, Instance, Obj, Value
+from autodetach.queries.facts import Shape
+from autodetach.source.program import Located, Site, SourceFile
+
+
+@dataclass(eq=False, slots=True)
+class Event:
+    point: Point
+    expr: Located | None
+    path: Guard
+    time: int
+
+    @property
+    def site(self) -> Site:
+        return self.point.site(self.expr)
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """An expression that gives `target` in some frame. `direct` is false below a list."""
+
+    text: str
+    target: Instance
+    root: str  # the outermost module on the way, if any
+    direct: bool
+
+
+@dataclass(eq=False, slots=True)
+class Backward(Event):
+    """A backward pass, or a call of `autograd.grad`."""
+
+    roots: tuple[Node, ...] = ()
+    retains: bool = False
+    flag: Located | None = None  # a literal `retain_graph=True` that could be dropped
+    inputs: tuple[Node, ...] | None = None
+    fills_grad: bool = True
+    scaled: bool = False
+    hidden: bool = False  # a framework makes it, so it has no statement of its own
+    leaves: Leaves = NO_LEAVES
+    reached: dict[Node, list[Guard]] = field(default_factory=dict)  # youngest first
+    children: dict[Node, list[Node]] = field(default_factory=dict)
+    access: dict[Frame, list[Access]] = field(default_factory=dict)  # only if state was carried
+
+    @property
+    def only_derives(self) -> bool:
+        """Whether it leaves both the graph and every `.grad` as they were."""
+        return self.retains and not self.fills_grad
+
+
+@dataclass(eq=False, slots=True)
+class GradEvent(Event):
+    """Something done to gradients. `leaves` is None where it is not known whose they are."""
+
+    leaves: Leaves | None = None
+    owner: int = 0  # the optimizer's identity
+
+    def touches(self, leaves: Leaves | None) -> bool:
+        return self.leaves is None or leaves is None or not self.leaves.isdisjoint(leaves)
+
+
+@dataclass(eq=False, slots=True)
+class Step(GradEvent):
+    """An update of weights. `owner` is 0 for one that is written by hand."""
+
+    scaler: bool = False
+    hidden: bool = False  # a framework takes it
+    closure: int = 0  # when the step began, if it ran a closure
+
+
+@dataclass(eq=False, slots=True)
+class Zero(GradEvent):
+    pass
+
+
+@dataclass(eq=False, slots=True)
+class Unscale(GradEvent):
+    pass
+
+
+@dataclass(eq=False, slots=True)
+class GradRead(GradEvent):
+    pass
+
+
+@dataclass(eq=False, slots=True)
+class Clip(GradEvent):
+    unscales: bool = False  # the call or its limit allows for a GradScaler
+
+
+@dataclass(eq=False, slots=True)
+class Term:
+    """A part of an accumulating statement that brings a graph into the total."""
+
+    expr: ast.expr
+    value: Value
+    shape: Shape
+    nodes: tuple[Node, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Accumulation(Event):
+    """One execution of `total += x`, `total = total + x` or `history.append(x)`."""
+
+    target: ast.expr
+    owner: Obj | None
+    terms: list[Term]
+    holds: tuple[Node, ...]
+    previous: Value | None  # the total before; None for a container
+    earlier: int  # when this statement last added to the same total; 0 if never
+
+
+@dataclass(eq=False, slots=True)
+class Knowledge:
+    """What the use of values and conditions has shown about them, by symbol."""
+
+    origins: dict[int, int] = field(default_factory=dict)  # when its youngest ingredient was made
+    counters: set[int] = field(default_factory=set)  # conditions that compare numbers
+    finals: set[int] = field(default_factory=set)  # conditions that hold in one iteration only
+    ends: set[int] = field(default_factory=set)  # lengths and ends of ranges, give or take a little
+    modules: set[int] = field(default_factory=set)  # unknown values used as modules
+    optimizers: set[int] = field(default_factory=set)  # values that were told to zero_grad
+    tensors: set[int] = field(default_factory=set)  # unknown values used as tensors
+    scalars: set[int] = field(default_factory=set)  # values so used, and callables that gave one
+    perhaps_frozen: set[Leaf] = field(default_factory=set)  # frozen under a condition
+    losses: set[int] = field(default_factory=set)  # unseen callables that gave a backward's root
+
+
+@dataclass(eq=False, slots=True)
+class Trace:
+    known: Knowledge = field(default_factory=Knowledge)
+    began: int = 0  # older nodes are from the top level, or from an earlier entry point
+    events: list[Event] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
+    accumulations: list[Accumulation] = field(default_factory=list)
+    escapes: list[tuple[Node, Point, int]] = field(default_factory=list)  # to unseen code
+    returned: list[tuple[Node, Frame]] = field(default_factory=list)  # totals that left a frame
+    executed: set[ast.stmt] = field(default_factory=set)
+    called: set[ast.AST] = field(default_factory=set)
+    callers: dict[ast.AST, set[ast.AST | None]] = field(default_factory=lambda: defaultdict(set))
+    closed: dict[ast.AST, bool] = field(default_factory=dict)  # see `memory.is_closed`
+    imported: set[ast.AST] = field(default_factory=set)
+    files: set[SourceFile] = field(default_factory=set)  # whose functions ran
+    shapes: dict[object, Shape] = field(default_factory=dict)  # by target, or by class and field
+    values: dict[Located, ast.expr] = field(default_factory=dict)  # what a target was given
+    # Uses of an accumulation's total that a Python number would not stand, by method name.
+    tensor_uses: dict[ast.stmt, list[tuple[str, Site, Node]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    numbers_read: list[tuple[Node, Point]] = field(default_factory=list)  # from scalar graphs
+    dropped_cuts: list[tuple[Node, Point]] = field(default_factory=list)  # a bare `h.detach()`
+    watched: list[Node] = field(default_factory=list)  # the program asks for their gradient
+    # Method calls on an unknown object that was given a model, and may have hooked into it.
+    observers: list[tuple[Point, int]] = field(default_factory=list)
+    # Functions with a backward that unseen code was given, and may call at any time.
+    callbacks: list[tuple[Point, ast.AST | None]] = field(default_factory=list)
+    # Where `backward` is called on a value that could not be followed: it may be any graph.
+    lost_backwards: list[tuple[Point, int]] = field(default_factory=list)
+    gradients_set: list[int] = field(default_factory=list)  # by hand, or perhaps by a callback
+    listed: dict[int, Value] = field(default_factory=dict)  # a term, as its container holds it
+    lambdas: dict[ast.Lambda, Point] = field(default_factory=dict)  # where each was made
+    method_calls: dict[tuple[Instance, str], list[Point]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    saved: dict[str | None, bool] = field(default_factory=dict)  # file name -> has a graph
+    eval_calls: list[Point] = field(default_factory=list)
+    unseen_names: set[str] = field(default_factory=set)  # attributes asked of unknown values
+    misuses: list[Site] = field(default_factory=list)  # calls that cannot work on their value
+    made: set[ast.ClassDef] = field(default_factory=set)  # classes that were instantiated
+    # Where an object's methods are called in an assumed order: when each call began, and which.
+    turns: list[tuple[int, str]] = field(default_factory=list)
+    gave_up: bool = False

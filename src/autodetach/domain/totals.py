@@ -1,0 +1,68 @@
+"""Recording the statements that add to a sum or a container."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable
+
+from autodetach.domain.events import Accumulation, Term
+from autodetach.domain.holders import shape_of
+from autodetach.domain.state import Machine
+from autodetach.domain.values import Dict, List, Obj, Ref, Tup, Value
+
+Part = tuple[ast.expr, Value]
+
+
+def this_sum(m: Machine) -> frozenset[ast.stmt]:
+    return frozenset({m.point.statement})
+
+
+def parts_of(m: Machine, expr: ast.expr, value: Value) -> list[Part]:
+    """A display's elements with their values; anything else is one part."""
+    inner: list[Part] = []
+    if isinstance(expr, ast.Tuple | ast.List) and isinstance(value, Tup | List):
+        items = value if isinstance(value, Tup) else m.contents(value)
+        if items.exact and not any(type(element) is ast.Starred for element in expr.elts):
+            inner = list(zip(expr.elts, items.items, strict=False))
+    elif type(expr) is ast.Dict and type(value) is Dict:
+        if len(expr.values) == len(value.cells) and all(expr.keys):
+            inner = list(zip(expr.values, value.cells.values(), strict=True))
+    return [part for pair in inner for part in parts_of(m, *pair)] or [(expr, value)]
+
+
+def note_change(m: Machine, value: Value) -> None:
+    """A change in place shows in a container that holds the tensor, but not in its number."""
+    if type(value) is Ref and (stored := m.trace.listed.get(value.symbol)):
+        m.needs_tensors(stored, "change", None)
+
+
+def record_growth(
+    m: Machine,
+    target: ast.expr,
+    owner: Obj | None,
+    key: Hashable,
+    parts: list[Part],
+    total: Value,
+    previous: Value | None,
+) -> None:
+    """`total` is what is now held, and `previous` what a sum was before; None for a container."""
+    statement = m.point.statement
+    terms = [
+        Term(expr, value, shape_of(m, value), nodes)
+        for expr, value in parts
+        if (nodes := m.graphs(value)) and not (type(value) is Ref and value.role)
+    ]
+    if not terms:
+        return
+    if previous is None:
+        m.trace.listed.update({t.value.symbol: total for t in terms if type(t.value) is Ref})
+    which = (statement, owner, key)
+    continues = previous is None or any(statement in node.sums for node in m.nodes(previous))
+    earlier = m.added.get(which, 0) if continues else 0
+    m.activity += 1
+    m.added[which] = time = m.tick()
+    m.trace.accumulations.append(
+        Accumulation(
+            m.point, None, m.path, time, target, owner, terms, m.nodes(total), previous, earlier
+        )
+    )

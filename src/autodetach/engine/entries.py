@@ -1,0 +1,196 @@
+"""The entry points of a program: a file's top level, and what no top level reaches."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from autodetach.domain.events import Backward, Trace
+from autodetach.domain.graph import ALWAYS, Node, Point
+from autodetach.domain.state import Machine, OutOfBudget, Probe
+from autodetach.domain.values import Bound, Call, Class, Const, Frame, Function, Instance, Value
+from autodetach.interpret.interpreter import Interpreter
+from autodetach.libraries import lightning
+from autodetach.queries.run import observe
+from autodetach.queries.timeline import Observed
+from autodetach.source.program import Project, SourceFile
+
+STEPS = 30_000  # statements for each entry point, and some more for each of its own lines
+STEPS_FOR_A_LINE = 40
+STEPS_AFTER = 500  # for each statement at the top level once that has run out
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The top level if there is no `name`; else a function, or a class with methods to call."""
+
+    path: Path
+    name: str = ""
+    methods: tuple[str, ...] = ()
+    used: frozenset[str] = frozenset()  # the methods whose real callers have been seen
+
+    def __str__(self) -> str:
+        return f"`{self.name}`" if self.name else "the top level"
+
+
+@dataclass(eq=False)
+class Run:
+    entry: Entry
+    observed: Observed
+    files: set[Path]  # whose code ran
+    called: set[ast.AST] = field(default_factory=set)
+    made: set[ast.ClassDef] = field(default_factory=set)
+    saved: dict[str | None, bool] = field(default_factory=dict)
+    gave_up: bool = False
+    steps: int = 0
+    imported: set[ast.AST] = field(default_factory=set)
+    callers: dict[ast.AST, set[ast.AST | None]] = field(default_factory=dict)
+    closed: set[ast.AST] = field(default_factory=set)
+    backpropagates: bool = False
+
+    def apart_from(self, scopes: Collection[ast.AST]) -> set[ast.AST]:
+        """The functions that are programs of their own, and never lead into one of the scopes."""
+        leading: set[ast.AST | None] = set(scopes)
+        todo = list(scopes)
+        while todo:
+            fresh = self.callers.get(todo.pop(), set()) - leading
+            leading |= fresh
+            todo += filter(None, fresh)
+        return self.closed - leading if self.imported.isdisjoint(scopes) else set()
+
+
+class Session:
+    """One file's variables, on which its entries run one after another."""
+
+    def __init__(self, project: Project, file: SourceFile, probe: Probe | None) -> None:
+        self.file = file
+        self.m = Interpreter(project, file, STEPS, probe)
+        self.top = self.m.frame
+        self._holds: list[Node] = []
+        self.top.cells["__name__"] = Const("__main__")
+
+    def run(self, entry: Entry) -> Run:
+        m = self.m
+        m.budget = budget = STEPS + STEPS_FOR_A_LINE * self._lines(entry)
+        m.added.clear()
+        m.costs.clear()
+        if entry.name:
+            self._guarded(lambda: self._enter(entry))
+        else:
+            m.trace.called.add(self.file.tree)
+            for statement in self.file.tree.body:
+                self._guarded(lambda: m.execute([statement]))  # noqa: B023
+        trace = m.trace
+        files = {self.file, *trace.files, *(event.point.frame.file for event in trace.events)}
+        observed = observe(trace, edited=m.probe is not None)
+        self._untie()
+        steps = budget - (0 if trace.gave_up else m.budget)
+        return Run(
+            entry,
+            observed,
+            {file.path for file in files},
+            trace.called,
+            trace.made,
+            trace.saved,
+            trace.gave_up,
+            steps,
+            trace.imported,
+            trace.callers,
+            {node for node, closed in trace.closed.items() if closed},
+            any(type(event) is Backward for event in trace.events),
+        )
+
+    def _lines(self, entry: Entry) -> int:
+        value = self.top.cells.get(entry.name)
+        if type(value) is Function or type(value) is Class:
+            return (value.node.end_lineno or 0) - value.node.lineno
+        return len(self.file.document.line_starts)
+
+    def _untie(self) -> None:
+        """Drop the variables of finished calls. They lie on cycles, which are slow to collect."""
+        m = self.m
+        kept = set(m.classes)
+        for frame in m.frames:
+            scope: Frame | None = frame if frame.captured or not frame.outer else None
+            while scope and scope not in kept:
+                kept.add(scope)
+                scope = scope.outer
+        for frame in m.frames:
+            if frame not in kept:
+                frame.cells.clear()
+        m.frames = list(kept)
+        self._holds += [node for node in m.trace.nodes if node.kind == "hold"]
+        m.trace = Trace(m.trace.known, m.tick())
+        m.memory.clear()
+        m.consulted.clear()
+
+    def close(self) -> None:
+        """Untie the remaining cycles. No entry can run after this."""
+        for frame in self.m.frames:
+            frame.cells.clear()
+            frame.function = None
+        for cls in self.m.classes.values():
+            cls.mro.clear()
+        for node in self._holds:
+            del node.cell
+        for name in Machine.__slots__:
+            delattr(self.m, name)
+
+    def _guarded(self, run: Callable[[], object]) -> None:
+        m = self.m
+        try:
+            run()
+        except (OutOfBudget, RecursionError):
+            m.trace.gave_up, m.budget = True, STEPS_AFTER
+            m.grad, m.repeats, m.fanout, m.operands = True, 0, 1, None
+            m.running.clear()
+        m.frame, m.path, m.iterations = self.top, ALWAYS, ()
+        m.heap.journal.clear()
+        m.reads.clear()
+
+    def methods_of(self, name: str) -> list[Function]:
+        """The methods of a class at the top level, inherited ones included."""
+        cls = self.top.cells.get(name)
+        found: dict[str, Function] = {}
+        for base in reversed(cls.mro) if type(cls) is Class else ():
+            found.update({k: v for k, v in base.cells.items() if type(v) is Function})
+        return [method for method in found.values() if method.binding != "property"]
+
+    def _enter(self, entry: Entry) -> None:
+        m, value = self.m, self.top.cells.get(entry.name)
+        if type(value) is Function and not isinstance(value.node, ast.Lambda):
+            m.point = Point(self.top, value.node, ())
+            m.escape(m.call(value, self._given(value, 0)))
+        elif type(value) is Class:
+            m.point = Point(self.top, value.node, ())
+            made = m.call(value, Call(None, [], open=True))
+            if type(made) is Instance and lightning.is_lightning(made):
+                lightning.fit(m, made)
+            else:
+                m.repeat(lambda: self._take_turns(made, value, entry))
+                m.escape(made)
+
+    def _take_turns(self, made: Value, cls: Class, entry: Entry) -> None:
+        m = self.m
+        for name in entry.methods:
+            method = m.attribute(made, name)
+            m.point = Point(self.top, cls.node, m.iterations)
+            m.trace.turns.append((m.tick(), name))
+            function = method.function if type(method) is Bound else method
+            if type(function) is Function:
+                result = m.call(method, self._given(function, type(method) is Bound))
+                if name not in entry.used:
+                    m.escape(result)
+
+    def _given(self, function: Function, skipped: int) -> Call:
+        """Unknown arguments, any of which may bring a graph."""
+        m, spec = self.m, function.node.args
+        outer = m.point
+        if not isinstance(function.node, ast.Lambda):
+            m.point = Point(function.frame, function.node, m.iterations)
+        parameters = (spec.posonlyargs + spec.args)[skipped:]
+        given: list[Value] = [m.unknown(m.node("given", (), name)) for name in parameters]
+        m.point = outer
+        return Call(None, given, open=True)

@@ -1,0 +1,193 @@
+"""Choosing the entry points of a program, and running them.
+
+A large project has many scripts and tests that only start the same training code. Once
+`FREE_STEPS` are spent, those are put off, and run only if a rewrite is to be made in that code.
+
+In a large library, nearly every function seems to lead to a backward, and few do. Once
+`IDLE_STEPS` have gone into runs without one, only code that itself trains or evaluates counts.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache, reduce
+from operator import or_
+from pathlib import Path
+
+from autodetach.engine.entries import Entry, Run, Session
+from autodetach.index.outline import Handlers, Outline, Reach, base_names
+from autodetach.index.suspects import may_keep_graphs
+from autodetach.source.document import SourceError
+from autodetach.source.program import Definition, Project, Site
+
+FREE_STEPS = 5_000
+IDLE_STEPS = 150_000
+TRIES = 2  # how many entry points may name a piece of training code without reaching it
+
+
+class Explorer:
+    def __init__(
+        self, project: Project, texts: Mapping[Path, bytes], importers: Mapping[Path, list[Path]]
+    ) -> None:
+        self.project = project
+        self.runs: list[Run] = []
+        self.errors: list[SourceError] = []
+        self.made: set[ast.ClassDef] = set()
+        self._seen: set[ast.AST | Path] = set()  # the functions, top levels and files that ran
+        self._used: set[ast.AST | Path] = set()  # the same, from top levels alone
+        self._named: Counter[ast.AST | Path] = Counter()
+        self._steps = self._idle_steps = 0
+        self._sessions: dict[Outline, Session | None] = {}
+        self._later: list[tuple[Outline, Definition | ast.ClassDef | None, Reach]] = []
+        self._suspects = _imported_suspects(texts, importers)
+        self._relevant: set[ast.AST] = set()
+        self._handlers = Handlers()
+        self._own_attributes = cache(_own_attributes)  # classes share their bases' methods
+
+    def explore(self, outlines: list[Outline], handlers: Handlers) -> None:
+        self._handlers = handlers
+        self._relevant = {unit.node for o in outlines for unit in o.units if unit.reach}
+        # A script that reaches much goes first, and leaves less for the others to show.
+        for outline in sorted(outlines, key=lambda o: -o.top.reach.bit_count()):
+            self._offer(outline, None, outline.top.reach)
+        self._used = set(self._seen)
+        waiting = [(o, node, reach) for o in outlines for node, reach in _unreached(o)]
+        # Callers go first, so that what they call is seen with its real arguments.
+        named = {
+            word
+            for outline in outlines
+            for unit in outline.units
+            if unit.reach and unit.node not in self._seen
+            for word in unit.words - {unit.owner.name if unit.owner else unit.name}
+        }
+        named.update(name for o in outlines for cls in o.classes for name in base_names(cls))
+        for outline, node, reach in sorted(waiting, key=lambda entry: entry[1].name in named):
+            self._offer(outline, node, reach)
+
+    def confirm(self, sites: Collection[Site]) -> set[Site]:
+        """Run what was put off and may reach these statements. Give those that took too long."""
+        reaches = {site: self._handlers.around(site) for site in sites}
+        wanted, missed = reduce(or_, reaches.values(), 0), 0
+        self._idle_steps = 0
+        for outline, node, reach in self._later:
+            if self._idle_steps > IDLE_STEPS:
+                missed |= reach
+            elif reach & wanted:
+                self._enter(outline, node)
+        self._later = []
+        return {site for site, own in reaches.items() if own & missed}
+
+    def close(self) -> None:
+        """Untie cycles, so that the trees and graphs are freed without a collection."""
+        for session in filter(None, self._sessions.values()):
+            session.close()
+
+    def _offer(
+        self, outline: Outline, node: Definition | ast.ClassDef | None, reach: Reach
+    ) -> None:
+        counted = self._handlers.direct if self._idle_steps > IDLE_STEPS else reach
+        units = self._handlers.within(reach & counted)
+        shown: list[ast.AST | Path] = [unit.node for unit in units]
+        shown += self._suspects.get(outline.file.path, ()) if reach else ()
+        own = [unit.node for unit in units if (node or outline.top.node) in (unit.node, unit.owner)]
+        new = any(
+            part not in self._seen and (self._named[part] < TRIES or part in own) for part in shown
+        )
+        if new or (reach and self._steps < FREE_STEPS):
+            if self._enter(outline, node):
+                self._named.update(shown)
+        elif reach:
+            self._later.append((outline, node, reach))
+
+    def _enter(self, outline: Outline, node: Definition | ast.ClassDef | None) -> bool:
+        """Say whether there was anything to run."""
+        path = outline.file.path
+        if node in self._seen:
+            return False
+        if outline not in self._sessions:
+            made = Session(self.project, outline.file, None)
+            self._sessions[outline] = made if self._run(made, Entry(path)) else None
+            self._seen.add(outline.top.node)
+        session = self._sessions[outline]
+        if session is None or node is None or node in self._seen:
+            return True
+        if not isinstance(node, ast.ClassDef):
+            return self._run(session, Entry(path, node.name))
+        methods = self._methods_to_call(session, node)
+        known = [m.node for m in session.methods_of(node.name) if m.node in self._used]
+        used = frozenset(getattr(method, "name", "") for method in known)
+        return bool(methods) and self._run(session, Entry(path, node.name, methods, used))
+
+    def _methods_to_call(self, session: Session, cls: ast.ClassDef) -> tuple[str, ...]:
+        """The methods that no other calls, if one that trains is still to be seen on this class."""
+        methods = [
+            m.node for m in session.methods_of(cls.name) if not isinstance(m.node, ast.Lambda)
+        ]
+        if cls in self.made:
+            methods = [m for m in methods if m not in self._seen]
+            if not any(m in self._relevant and m in cls.body for m in methods):
+                return ()
+        if not any(method in self._relevant for method in methods):
+            return ()
+        inner = {
+            name
+            for method in methods
+            if method.name != "__init__" and method.args.args
+            for name in self._own_attributes(method) - {method.name}
+        }
+        roots = [m.name for m in methods if m.name not in inner and m.name != "__init__"]
+        return tuple(n for n in roots if not n.startswith("__") or n == "__call__") or ("",)
+
+    def _run(self, session: Session, entry: Entry) -> bool:
+        try:
+            run = session.run(entry)
+        except Exception as error:  # one file's trouble must spare the others
+            self.errors.append(internal_error(entry.path, error))
+            return False
+        self.runs.append(run)
+        self._seen |= run.called | run.files
+        self.made |= run.made
+        self._steps += run.steps
+        self._idle_steps += 0 if run.backpropagates else run.steps
+        return True
+
+
+def _own_attributes(method: Definition) -> set[str]:
+    first = method.args.args[0].arg
+    return {
+        node.attr
+        for node in ast.walk(method)
+        if type(node) is ast.Attribute and type(node.value) is ast.Name and node.value.id == first
+    }
+
+
+def _unreached(outline: Outline) -> Iterator[tuple[Definition | ast.ClassDef, Reach]]:
+    for unit in outline.units:
+        if unit.reach and not unit.owner and not isinstance(unit.node, ast.Module):
+            yield unit.node, unit.reach
+    for cls in outline.classes:
+        own = [unit.reach for unit in outline.units if unit.owner is cls]
+        if reach := reduce(or_, own, outline.names.get(cls.name, 0)):
+            yield cls, reach
+
+
+def _imported_suspects(
+    texts: Mapping[Path, bytes], importers: Mapping[Path, list[Path]]
+) -> dict[Path, list[Path]]:
+    """For each file, those among it and its imports that may bring an old graph to a loop."""
+    found: dict[Path, list[Path]] = {}
+    for suspect in (path for path, text in texts.items() if may_keep_graphs(text)):
+        users, todo = {suspect}, [suspect]
+        while todo:
+            fresh = set(importers.get(todo.pop(), ())) - users
+            users |= fresh
+            todo += fresh
+        for user in users:
+            found.setdefault(user, []).append(suspect)
+    return found
+
+
+def internal_error(path: Path, error: Exception) -> SourceError:
+    return SourceError(path, f"internal error, please report it: {type(error).__name__}: {error}")

@@ -1,1 +1,0 @@
-"""The abstract interpreter, what it knows of libraries, and the facts it gives."""

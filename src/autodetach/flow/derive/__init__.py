@@ -1,1 +1,0 @@
-"""From the trace of a run to facts."""

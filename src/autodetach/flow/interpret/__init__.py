@@ -1,1 +1,0 @@
-"""Python semantics: statements, expressions, calls and entry points."""

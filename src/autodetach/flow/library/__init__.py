@@ -1,1 +1,0 @@
-"""What the interpreter knows of builtins, PyTorch and the libraries around it."""

@@ -1,1 +1,0 @@
-"""What the interpreter computes with: values, graphs, events and the machine state."""

@@ -1,0 +1,1 @@
+"""What code may do, read off its syntax without running anything. Crude, but total."""

@@ -1,0 +1,1 @@
+"""Python's semantics. Libraries plug in through `registry`."""

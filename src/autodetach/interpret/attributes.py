@@ -1,0 +1,189 @@
+"""Reading and writing attributes."""
+
+from __future__ import annotations
+
+import ast
+
+from autodetach.domain.graph import NO_SUMS
+from autodetach.domain.holders import TRACKED, held, read
+from autodetach.domain.joins import each, over
+from autodetach.domain.modules import weight
+from autodetach.domain.state import Machine
+from autodetach.domain.values import (
+    Bound,
+    Call,
+    Choice,
+    Class,
+    Const,
+    Dict,
+    Function,
+    Instance,
+    Library,
+    List,
+    Module,
+    Native,
+    Plain,
+    Ref,
+    Super,
+    Tup,
+    Value,
+)
+from autodetach.interpret.names import module_attribute, module_frame
+from autodetach.interpret.unknown import member, own_dict, served
+from autodetach.libraries.python import caches
+from autodetach.libraries.pytorch.layers import is_weight_name, layer_attribute
+from autodetach.libraries.pytorch.tensors import METHODS, set_tensor_attribute, tensor_attribute
+from autodetach.libraries.pytorch.training import OPTIMIZER
+from autodetach.source.program import Located
+
+_MODULE_METHODS = frozenset({"parameters", "zero_grad", "forward", "train", "eval", "modules"})
+
+
+def get_attribute(m: Machine, owner: Value, name: str, node: ast.expr | None = None) -> Value:
+    if type(owner) is Instance:
+        value = owner.cells.get(name)
+        if value is None:
+            return read(m, _of_instance(m, owner, name, node), node)
+        m.reads.append((owner, name, value))
+        return read(m, value, node) if type(value) in TRACKED else value
+    if type(owner) is Library:
+        if name == "__name__":
+            return Const(owner.name.rpartition(".")[2])
+        return Library(f"{owner.name}.{name}")
+    if type(owner) is Ref:
+        found = tensor_attribute(m, owner, name, node)
+        if found is not None:
+            return found
+        if (owner.known and name in METHODS) or name == "backward":
+            return _method(m, owner, name)
+        return read(m, member(m, owner, name, node), node)
+    if type(owner) is Plain:
+        if owner.number and name in ("data", "grad_fn", "shape", "device"):
+            m.trace.misuses.append(m.point.site(node))
+        stored = m.attributes.cells.get((owner.symbol, name))
+        return read(m, stored, node) if stored else Plain(m.symbol(name, owner.symbol))
+    if type(owner) is Choice:
+        return over(m, owner, lambda option: get_attribute(m, option, name, node))
+    if type(owner) is Module:
+        return read(m, module_attribute(m, owner, name), node)
+    if type(owner) is Tup and name in owner.fields:
+        return read(m, owner.items[owner.fields.index(name)], node)
+    if type(owner) is Class:
+        found = owner.find(name)
+        if type(found) is Function and found.binding == "class":
+            return Bound(found, owner)
+        if name == "__name__":
+            return Const(owner.node.name)
+        return found or (m.plain() if name.startswith("__") else m.unknown())
+    if type(owner) is Function or type(owner) is Bound:
+        function = owner if isinstance(owner, Function) else owner.function
+        if name == "cache_clear":
+            return Native(lambda _: caches.clear(m, function))
+        return read(m, m.recalled((function.node, name)) or m.plain(), node)
+    if type(owner) is Super:
+        found = inherited(owner, name)
+        return bind(m, found, owner.receiver, node) if found else _method(m, owner, name)
+    return _method(m, owner, name) if type(owner) in (List, Dict, Tup) else m.plain()
+
+
+def _method(m: Machine, receiver: Value, name: str) -> Native:
+    return Native(lambda call: m.call_method(receiver, name, call), name, receiver)
+
+
+def inherited(start: Super, name: str) -> Value | None:
+    receiver = start.receiver
+    cls = receiver.cls if type(receiver) is Instance else receiver
+    order = cls.mro if type(cls) is Class and start.owner in cls.mro else start.owner.mro
+    later = order[order.index(start.owner) + 1 :]
+    return next((base.cells[name] for base in later if name in base.cells), None)
+
+
+def bind(m: Machine, found: Value, receiver: Value, node: ast.expr | None) -> Value:
+    """A class's member as seen through an instance."""
+    if type(found) is not Function or found.binding == "static":
+        return found
+    if found.binding == "class" and type(receiver) is Instance and receiver.cls:
+        return Bound(found, receiver.cls)
+    bound = Bound(found, receiver)
+    return m.call(bound, Call(node, [])) if found.binding == "property" else bound
+
+
+def own_attribute(m: Machine, owner: Instance, name: str, node: ast.expr | None) -> Value | None:
+    value = owner.cells.get(name)
+    if value is None and owner.cls and (found := owner.cls.find(name)):
+        if type(found) is not Function:
+            m.reads.append((owner, name, None))
+        return bind(m, found, owner, node)
+    if value is not None:
+        m.reads.append((owner, name, value))
+    return value
+
+
+def _of_instance(m: Machine, owner: Instance, name: str, node: ast.expr | None) -> Value:
+    value = own_attribute(m, owner, name, node)
+    if value is not None:
+        return value
+    m.reads.append((owner, name, None))
+    if name == "__class__" and (owner.cls or owner.module):
+        return owner.cls or Library(f"torch.nn.{owner.base.rpartition(':')[2]}")
+    if name == "__dict__":
+        return own_dict(m, owner)
+    if owner.module:
+        if name in _MODULE_METHODS:
+            return _method(m, owner, name)
+        if value := layer_attribute(m, owner, name):
+            return value
+    elif owner.base == OPTIMIZER and name in ("step", "zero_grad"):
+        return _method(m, owner, name)
+    elif owner.base == OPTIMIZER and name == "param_groups" and owner.leaves:
+        group = Dict(m.tick(), Library("builtins.int"))
+        group.cells["params"] = m.new_list([weight(m, owner.leaves)], exact=False)
+        return owner.cells.setdefault(name, m.new_list([group], exact=False))
+    return served(m, owner, m.symbol("attribute", name, owner.born))
+
+
+def set_attribute(
+    m: Machine,
+    owner: Value,
+    name: str,
+    value: Value,
+    node: Located | None,
+    sums: frozenset[ast.stmt] = NO_SUMS,
+) -> Value:
+    """Heap the value, and give it as it is held."""
+    if type(owner) is Instance or type(owner) is Class:
+        setter = owner.cls.find(f"{name}.setter") if type(owner) is Instance and owner.cls else None
+        if type(setter) is Function:
+            m.call(Bound(setter, owner), Call(None, [value]))
+            return value
+        if node and type(owner) is Instance and owner.cls and owner.cls.frozen:
+            m.trace.misuses.append(m.point.site(node))
+        if type(value) is Ref and not value.known and not value.node and type(owner) is Instance:
+            if owner.module:
+                m.members.add(value.symbol)
+        if type(value) is Ref and value.role and type(owner) is Instance and owner.module:
+            if name.startswith(("weight", "bias")):  # tied to the layer's own
+                owner.leaves = owner.leaves and owner.leaves | value.role.leaves
+        if type(owner) is Instance and owner.leaves and name not in owner.cells:
+            if is_weight_name(name) and m.nodes(value):
+                m.memory.clear()
+        value = held(m, value, owner, name, node, sums)
+        m.heap.write(owner, name, value)
+    elif type(owner) is Choice:
+        stored = value
+        return each(m, owner, lambda option: set_attribute(m, option, name, stored, node, sums))
+    elif type(owner) is Module and (frame := module_frame(m, owner.path)):
+        m.heap.write(frame, name, held(m, value, frame, name, node, sums))
+    elif type(owner) is Ref and set_tensor_attribute(m, owner, name, value, node):
+        return value
+    elif type(owner) is Ref or type(owner) is Plain:
+        value = held(m, value, m.attributes, (owner.symbol, name), node, sums)
+        m.heap.write(m.attributes, (owner.symbol, name), value, 2)
+        if type(owner) is Ref:
+            m.escape(value)
+    elif type(owner) is Function:
+        value = held(m, value, m.attributes, name, node, sums)
+        m.heap.write(m.attributes, (owner.node, name), value, 2)
+    else:
+        m.escape(value)
+    return value

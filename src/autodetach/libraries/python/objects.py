@@ -1,0 +1,56 @@
+"""Namespaces, and copies of objects."""
+
+from __future__ import annotations
+
+from autodetach.domain.joins import over
+from autodetach.domain.modules import deep_copy
+from autodetach.domain.state import Machine
+from autodetach.domain.values import Call, Choice, Dict, Instance, List, Tup, Value
+from autodetach.interpret.registry import Handlers
+from autodetach.interpret.unknown import unseen_call
+
+handles = Handlers()
+
+
+@handles("types.SimpleNamespace")
+def _namespace(m: Machine, call: Call) -> Value:
+    made = Instance(m.tick(), None, "", m.point, False)
+    made.cells.update(call.kwargs)
+    return made
+
+
+@handles("argparse.Namespace")
+def _settings(m: Machine, call: Call) -> Value:
+    """Without a graph in it, it holds settings, which a parser may still replace."""
+    return _namespace(m, call) if m.nodes(Tup(tuple(call.values))) else m.plain()
+
+
+@handles("copy.deepcopy")
+def _deepcopy(m: Machine, call: Call) -> Value:
+    return deep_copy(m, call.first, {})
+
+
+@handles("copy.copy")
+def _copy(m: Machine, call: Call) -> Value:
+    value = call.first
+    if type(value) is Choice:
+        return over(m, value, lambda option: _copy(m, call.of(option)))
+    if type(value) is not Instance:
+        return m.call_method(value, "copy", call.of()) if type(value) in (List, Dict) else value
+    if value.cls and value.cls.find("__copy__"):
+        return m.call_method(value, "__copy__", call.of())
+    copy = Instance(m.tick(), value.cls, value.base, m.point, value.module)
+    copy.leaves, copy.cells = value.leaves, dict(value.cells)
+    m.reads += [(value, key, item) for key, item in value.cells.items()]
+    return copy
+
+
+@handles("dataclasses.replace")
+def _replace(m: Machine, call: Call) -> Value:
+    value = call.first
+    if type(value) is Choice:
+        return over(m, value, lambda option: _replace(m, Call(call.node, [option], call.kwargs)))
+    if type(value) is not Instance or not value.cls or call.open:
+        return unseen_call(m, m.symbol("replace"), call, "function")
+    fields = {name: m.attribute(value, name) for name in value.cls.fields or ()}
+    return m.call(value.cls, Call(call.node, [], fields | call.kwargs))

@@ -1,0 +1,212 @@
+"""The built-in functions that ask what an object is, or reach its attributes by name."""
+
+from __future__ import annotations
+
+from autodetach.domain.conditions import boolean, certain, decide, doubt_graph, identity
+from autodetach.domain.graph import ALWAYS, DOUBTFUL, NO, YES
+from autodetach.domain.joins import guarded, join
+from autodetach.domain.state import Machine
+from autodetach.domain.values import (
+    NONE,
+    Call,
+    Class,
+    Const,
+    Dict,
+    Function,
+    Instance,
+    Library,
+    List,
+    Module,
+    Native,
+    Plain,
+    Ref,
+    Super,
+    Tup,
+    Value,
+    constant,
+    options,
+)
+from autodetach.interpret.containers import some_item
+from autodetach.interpret.registry import Handlers
+from autodetach.interpret.unknown import forwards, own_dict, reflected
+from autodetach.libraries import spiking
+from autodetach.libraries.python.builtins import record
+
+handles = Handlers()
+_TENSOR_TYPES = ("Tensor", "Variable", "Parameter")
+_KINDS: dict[type, tuple[str, ...]] = {
+    Tup: ("tuple", "Sequence", "Iterable"),
+    List: ("list", "Sequence", "Iterable", "deque", "set"),
+    Dict: ("dict", "Mapping", "Iterable", "OrderedDict", "defaultdict"),
+}
+
+
+@handles("callable")
+def _callable(m: Machine, call: Call) -> Value:
+    def ask(value: Value) -> int:
+        unsure = type(value) in (Ref, Plain, Instance)
+        return m.tick() if unsure else certain(type(value) not in (Const, Tup, List, Dict))
+
+    return boolean(m, decide(m, call.first, "callable", ask))
+
+
+@handles("isinstance")
+def _isinstance(m: Machine, call: Call) -> Value:
+    return boolean(m, is_instance(m, call.first, call.get(1) or NONE))
+
+
+def is_instance(m: Machine, value: Value, kinds: Value) -> int:
+    wanted = kinds.items if type(kinds) is Tup else tuple(options(kinds))
+    key = tuple(kind.name if type(kind) is Library else kind for kind in wanted)
+
+    def ask(option: Value) -> int:
+        if type(option) is Ref:
+            m.needs_tensors(option, "isinstance", None)
+        answers = {_is_a(option, kind) for kind in wanted}
+        if YES in answers or answers <= {NO}:
+            return certain(YES in answers)
+        literal = m.symbol(key, identity(option))
+        if type(option) is Ref:
+            m.symbol("isinstance", option.symbol)
+            if any(str(name).endswith(_TENSOR_TYPES) for name in key):
+                doubt_graph(m, option, -literal)
+        return literal
+
+    return decide(m, value, key, ask)
+
+
+def _is_a(value: Value, kind: Value) -> int:
+    """YES, NO, or 0 where it is not known."""
+    if type(kind) is Class:
+        if type(value) is Instance:
+            return certain(value.cls and kind in value.cls.mro)
+        return 0 if type(value) in (Plain, Tup) or (type(value) is Ref and not value.known) else NO
+    if type(kind) is not Library:
+        return 0
+    name = kind.name.rpartition(".")[2]
+    if type(value) is Ref:
+        if not value.known or name == "Parameter":
+            return 0
+        return certain(name.endswith(_TENSOR_TYPES))
+    if type(value) is Plain:
+        return NO if name.endswith(_TENSOR_TYPES) else 0
+    if type(value) is Const:
+        plain = kind.name.startswith("builtins.") or value.value is None or "torch" in kind.name
+        return certain(name in [t.__name__ for t in type(value.value).__mro__]) if plain else 0
+    if type(value) is Instance:
+        if value.base in (name, spiking.neuron_base(kind.name)) or (
+            value.module and name == "Module"
+        ):
+            return YES
+        if spiking.is_neuron(value.base) and kind.name.startswith(("snntorch", "spikingjelly")):
+            return certain(name in ("BaseNode", "MemoryModule", "SpikingNeuron", "LIF"))
+        return NO if value.module or name.endswith(_TENSOR_TYPES) or not value.base else 0
+    return certain(name in _KINDS[type(value)]) if type(value) in _KINDS else 0
+
+
+@handles("type")
+def _type(m: Machine, call: Call) -> Value:
+    value = call.first
+    if type(value) is Instance and value.cls:
+        return value.cls
+    if type(value) is Tup and value.fields:
+        return Native(lambda made: record(m, value.fields, made))
+    if type(value) in _KINDS:
+        return Library(f"builtins.{_KINDS[type(value)][0]}")
+    return Library("builtins.tuple") if m.nodes(value) else m.unknown()
+
+
+def _has(m: Machine, value: Value, name: str) -> int:
+    if type(value) is Instance:
+        m.reads.append((value, name, value.cells.get(name)))
+        if name in value.cells or (value.cls and value.cls.find(name)):
+            return YES
+        if spiking.is_neuron(value.base):
+            own = ("reset", "detach") if value.base.startswith(spiking.JELLY) else ("reset_mem",)
+            return certain(name in own)
+        if value.base in ("", "Module", "Sequential") or not name.startswith(("weight", "bias")):
+            closed = value.module and (value.cls is None or value.base in ("Module", "Sequential"))
+            if (closed or not value.base) and name != "module" and not forwards(value):
+                return NO
+    if type(value) is Function and not name.startswith("__") and not value.wrapper:
+        return certain(m.recalled((value.node, name)))
+    if type(value) is Ref and name in ("detach", "item", "data", "grad_fn"):
+        return is_instance(m, value, Library("torch.Tensor"))
+    if type(value) in (Const, Tup, List, Dict) and name in ("detach", "item"):
+        return NO
+    return m.symbol("has", name, identity(value))
+
+
+@handles("hasattr")
+def _hasattr(m: Machine, call: Call) -> Value:
+    name = constant(call.get(1))
+    if not isinstance(name, str):
+        return m.plain()
+    return boolean(m, decide(m, call.first, name, lambda option: _has(m, option, name)))
+
+
+@handles("getattr")
+def _getattr(m: Machine, call: Call) -> Value:
+    owner, default = call.first, call.get(2)
+    names = [constant(option) for option in options(call.get(1) or NONE)]
+    if all(isinstance(name, str) for name in names):
+        if default and len(names) == 1 and _has(m, owner, names[0]) == NO:
+            return default
+        return join(m, [(ALWAYS, m.attribute(owner, name)) for name in names])
+    if type(owner) is Instance:
+        unnamed = [value for key, value in owner.cells.items() if key[1:2].isdigit() and "<" in key]
+        if unnamed:
+            return some_item(m, tuple(unnamed))
+        return reflected(m, owner)
+    return m.unknown()
+
+
+@handles("setattr")
+def _setattr(m: Machine, call: Call) -> Value:
+    name, owner = constant(call.get(1)), call.first
+    if not isinstance(name, str) and type(owner) is Instance:
+        for key, value in list(owner.cells.items()):  # any of them may be the one replaced
+            if m.graphs(value) and not any(ref.role for ref in m.refs(value)):
+                m.heap.write(owner, key, guarded(m, value, DOUBTFUL))
+    key = name if isinstance(name, str) else f"<{m.tick()}>"
+    m.set_attribute(owner, key, call.get(2) or NONE, None)
+    return NONE
+
+
+@handles("delattr")
+def _delattr(m: Machine, call: Call) -> Value:
+    name = constant(call.get(1))
+    if not isinstance(name, str):
+        return _setattr(m, call)
+    for owner in options(call.first):
+        if type(owner) is Instance:
+            m.heap.write(owner, name, None)
+    return NONE
+
+
+@handles("super")
+def _super(m: Machine, call: Call) -> Value:
+    frame = m.frame
+    while frame.outer and not (frame.function and frame.function.owner):
+        frame = frame.outer
+    owner = call.first if call.args else frame.function and frame.function.owner
+    receiver = call.get(1) or next(iter(frame.cells.values()), None)
+    return Super(owner, receiver) if type(owner) is Class and receiver else m.unknown()
+
+
+@handles("eval", "exec")
+def _run_text(m: Machine, call: Call) -> Value:
+    """The text may name any variable."""
+    for value in (*call.args, *m.frame.cells.values()):
+        m.escape(value)
+    return m.unknown()
+
+
+@handles("vars", "locals", "globals", "__import__")
+def _reflect(m: Machine, call: Call) -> Value:
+    if type(call.first) is Instance:
+        return own_dict(m, call.first)
+    if type(call.first) not in (Module, Plain):
+        for value in call.args or list(m.frame.cells.values()):
+            m.escape(value)
+    return m.unknown()

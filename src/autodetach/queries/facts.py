@@ -1,0 +1,214 @@
+"""What the analysis knows about a program. Codemods see nothing else of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from autodetach.source.program import Site
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """How tensors lie in a value. `item` is the shape of a tuple's, list's or dict's items."""
+
+    kind: Literal["tensor", "tuple", "list", "dict", "none", "plain", "unknown", "object", "mixed"]
+    item: Shape | None = None
+    optional: bool = False  # it may be None
+
+    def either(self, other: Shape | None) -> Shape:
+        if other is None or other == self:
+            return self
+        if self.kind == "none" or other.kind == "none":
+            rest = other if self.kind == "none" else self
+            return Shape(rest.kind, rest.item, True)
+        if self.kind != other.kind:
+            return Shape("mixed")
+        item = self.item.either(other.item) if self.item else None
+        return Shape(self.kind, item, self.optional or other.optional)
+
+
+@dataclass(frozen=True)
+class Operand:
+    """An expression whose value could be cut from its graph."""
+
+    site: Site
+    shape: Shape
+
+
+@dataclass(frozen=True)
+class Rebinding:
+    """A place beside a statement where holders could be given their own detached value."""
+
+    statement: Site
+    side: Literal["before", "after", "instead"]
+    holders: tuple[tuple[str, Shape], ...]
+    # For holders that only `modules()` reaches: the model, and a layer's attribute to test for.
+    through: tuple[str, str] | None = None
+    zero: bool = False  # they are sums, and get 0 instead
+    frozen: bool = False  # they are fields of a dataclass that has to be copied
+
+
+Cut = tuple[Operand | Rebinding, ...]
+"""One way to stop a graph, in as many places as that takes."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A backward pass that reaches a graph which is used up."""
+
+    kind: Literal[
+        "freed",  # an earlier backward freed it: "a second time"
+        "outdated",  # its weights were stepped since: "modified by an inplace operation"
+        "retained",  # it runs, through a graph that retain_graph keeps from an earlier step
+    ]
+    backward: Site
+    made: Site
+    earlier: Site | None = None
+    step: Site | None = None
+    flags: frozenset[Site] = frozenset()  # the backward calls whose retain_graph hides it
+
+
+@dataclass(frozen=True)
+class ResetCall:
+    """A way to reset stateful layers beside a statement."""
+
+    statement: Site
+    side: Literal["before", "after"]
+    style: Literal["spikingjelly", "snntorch", "method", "each"]
+    receivers: tuple[str, ...]
+    methods: tuple[str, ...] = ()
+    layer_class: str = ""  # for "each": the class's name, where the file can use it
+
+
+@dataclass(frozen=True)
+class CarriedState:
+    """A holder that takes a graph from one iteration of a loop into the next."""
+
+    site: Site
+    names: tuple[str, ...]
+    failure: Failure | None  # None: it grows in a loop that never backpropagates
+    cuts: tuple[Cut, ...]
+    loop: Site | None = None
+    foreign: bool = False  # a model from outside the project takes part
+    learned_start: Site | None = None  # weights that only the first iteration reaches without it
+    buffer: bool = False  # a list that is backpropagated as a whole and never emptied
+    starved: Site | None = None  # a layer whose output serves only the next step
+    prediction: bool = False  # the next step's loss takes it as its input
+    target: bool = False  # a list keeps it for later losses, which take it as their target
+
+
+@dataclass(frozen=True)
+class UnresetLayers:
+    """Layers that keep state, have a way to reset it, and are not reset between steps."""
+
+    failure: Failure
+    layers: tuple[tuple[Site, str], ...]  # where each keeps its state, and its class
+    resets: tuple[ResetCall, ...]
+
+
+@dataclass(frozen=True)
+class GrowingTotal:
+    """A sum or a container that keeps the graphs of all steps, for no backward."""
+
+    site: Site
+    name: str
+    terms: tuple[Operand, ...]
+    backpropagated: bool  # each term had its own backward, which freed most of its graph
+    takes_number: bool  # the terms are scalars, and every use of the total would take a float
+    item_calls: tuple[Site, ...] = ()  # uses such as `total.item()`, to be mended with it
+    foreign: bool = False
+    escapes: bool = False
+
+
+@dataclass(frozen=True)
+class ResummedLoss:
+    """A sum that is backpropagated again after more was added to it."""
+
+    site: Site
+    name: str
+    failure: Failure
+    additions: tuple[Site, ...] = ()  # the statements that add to it, if once for each backward
+    reads: tuple[Site, ...] = ()  # its reads on the way to the backward
+    takes_number: bool = False
+    item_calls: tuple[Site, ...] = ()
+    restart: tuple[Site, Literal["before", "after"]] | None = None  # where it could be zeroed
+    cuts: tuple[Cut, ...] = ()
+    of_a_layer: bool = False  # a `forward` adds to it, starting from a plain 0
+
+
+@dataclass(frozen=True)
+class SharedGraph:
+    """A graph that is made once and reached by several backward passes."""
+
+    site: Site
+    name: str
+    failure: Failure
+    reason: Literal[
+        "untrained",  # one of the updates does not step the weights behind it
+        "weighting",  # it only weights or targets a fresh term
+        "learning",  # weights are meant to learn through it
+    ]
+    cuts: tuple[Cut, ...] = ()
+    differentiated: bool = False  # `autograd.grad` takes it as an input
+    keeps_weights: bool = False  # the gradients that a cut drops are never stepped
+
+
+@dataclass(frozen=True)
+class LoadedData:
+    """A loaded value from which something is computed once and used by every step."""
+
+    site: Site
+    pickled: bool
+    file_name: str | None
+    failure: Failure
+    cut: Cut
+
+
+@dataclass(frozen=True)
+class RetainedGraph:
+    """A literal `retain_graph=True` whose graph no later pass is seen to use."""
+
+    site: Site
+    flag: Site
+    foreign: bool = False
+    doubt: tuple[Site, str] | None = None  # what could use the graph unseen, and how
+
+
+@dataclass(frozen=True)
+class MisplacedClip:
+    site: Site
+    problem: Literal["after-step", "before-backward", "scaled"]
+    backward: Site
+    step: Site
+    statement: Site | None = None  # the clip with its guard, if it has to move and can
+    anchor: tuple[Site, Literal["before", "after"]] | None = None
+    unscale: tuple[str, ...] | None = None  # the scaler, and the optimizers that need it
+    settled: bool = True  # false: it bounds each micro-batch now, and would bound their sum
+
+
+@dataclass(frozen=True)
+class Harm:
+    """What a cut that a rewrite added does wrong, or a call that cannot work."""
+
+    site: Site
+    kind: Literal[
+        "live",  # it lies inside a span that one backward covers
+        "dropped",  # weights that are stepped no longer get one backward's gradient
+        "starved",  # nor that of any other
+        "fresh",  # it lies in a helper, and also cuts what that computes for the present step
+        "misuse",  # the call cannot work on its value, or something now lacks a graph it needs
+    ]
+
+
+@dataclass
+class Facts:
+    carried: list[CarriedState] = field(default_factory=list)
+    unreset: list[UnresetLayers] = field(default_factory=list)
+    totals: list[GrowingTotal] = field(default_factory=list)
+    resummed: list[ResummedLoss] = field(default_factory=list)
+    shared: list[SharedGraph] = field(default_factory=list)
+    loaded: list[LoadedData] = field(default_factory=list)
+    retained: list[RetainedGraph] = field(default_factory=list)
+    clips: list[MisplacedClip] = field(default_factory=list)
+    harms: list[Harm] = field(default_factory=list)

@@ -1,0 +1,116 @@
+"""From the facts of every entry point of a program to those that hold for all of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from typing import TypeVar
+
+from autodetach.queries.facts import (
+    CarriedState,
+    Facts,
+    GrowingTotal,
+    LoadedData,
+    ResummedLoss,
+    RetainedGraph,
+    SharedGraph,
+    UnresetLayers,
+)
+from autodetach.queries.timeline import Observed
+
+Fact = TypeVar("Fact")
+Failing = TypeVar("Failing", CarriedState, UnresetLayers, ResummedLoss, SharedGraph, LoadedData)
+
+
+def _once(
+    facts: Iterable[Fact], key: Callable[[Fact], Hashable], unite: Callable[[Fact, Fact], Fact]
+) -> list[Fact]:
+    found: dict[Hashable, Fact] = {}
+    for fact in facts:
+        found[key(fact)] = unite(found[key(fact)], fact) if key(fact) in found else fact
+    return list(found.values())
+
+
+def _with_flags(first: Failing, second: Failing) -> Failing:
+    if first.failure is None or second.failure is None:
+        return first if first.failure else second
+    flags = first.failure.flags | second.failure.flags
+    return replace(first, failure=replace(first.failure, flags=flags))
+
+
+def _carried(first: CarriedState, second: CarriedState) -> CarriedState:
+    """Several loops may carry one holder. Then a cut may have to be made for each."""
+    united = _with_flags(first, second)
+    if first.failure and second.failure and first.failure.backward != second.failure.backward:
+        pairs = [tuple(dict.fromkeys(a + b)) for a, b in zip(first.cuts, second.cuts, strict=False)]
+        united = replace(united, cuts=tuple(dict.fromkeys(pairs)))
+    elif len(second.names) > len(first.names) and second.failure:
+        united = _with_flags(second, first)
+    return replace(
+        united,
+        learned_start=first.learned_start and second.learned_start,
+        starved=first.starved or second.starved,
+        prediction=first.prediction or second.prediction,
+    )
+
+
+def _loaded(first: LoadedData, second: LoadedData) -> LoadedData:
+    return replace(_with_flags(first, second), cut=tuple(dict.fromkeys(first.cut + second.cut)))
+
+
+def _total(first: GrowingTotal, second: GrowingTotal) -> GrowingTotal:
+    shapes = {term.site: term for term in first.terms}
+    for term in second.terms:
+        known = shapes.get(term.site)
+        shapes[term.site] = replace(term, shape=term.shape.either(known.shape if known else None))
+    return replace(
+        first,
+        terms=tuple(shapes.values()),
+        backpropagated=first.backpropagated and second.backpropagated,
+        item_calls=tuple(dict.fromkeys(first.item_calls + second.item_calls)),
+        foreign=first.foreign or second.foreign,
+        escapes=first.escapes or second.escapes,
+    )
+
+
+def _retained(first: RetainedGraph, second: RetainedGraph) -> RetainedGraph:
+    return replace(
+        first, foreign=first.foreign or second.foreign, doubt=first.doubt or second.doubt
+    )
+
+
+def merge(runs: list[Observed], has_graph: Callable[[LoadedData], bool]) -> Facts:
+    """`has_graph` says whether a loaded file may hold tensors that require grad."""
+    all_facts = [run.facts for run in runs]
+    needed_graphs = set().union(*(run.needed_graphs for run in runs))
+    tensors = set().union(*(run.tensor_totals for run in runs))
+    working = set().union(*(run.working_clips for run in runs))
+    facts = Facts(harms=list(dict.fromkeys(harm for f in all_facts for harm in f.harms)))
+    facts.resummed = _once(
+        (x for f in all_facts for x in f.resummed), lambda x: x.site, _with_flags
+    )
+    summed = {site for fact in facts.resummed for site in (fact.site, *fact.additions)}
+    carried = (x for f in all_facts for x in f.carried if x.site.statement not in summed)
+    facts.carried = _once(carried, lambda x: x.site.statement, _carried)
+    unreset = (x for f in all_facts for x in f.unreset)
+    facts.unreset = _once(unreset, lambda x: x.failure.backward, _with_flags)
+    facts.shared = _once(
+        (x for f in all_facts for x in f.shared),
+        lambda x: x.failure.backward if x.reason == "learning" else x.site,
+        _with_flags,
+    )
+    loaded = _once((x for f in all_facts for x in f.loaded), lambda x: x.site, _loaded)
+    facts.loaded = [fact for fact in loaded if has_graph(fact)]
+    totals = (x for f in all_facts for x in f.totals if x.site not in needed_graphs)
+    facts.totals = [
+        replace(fact, takes_number=fact.site not in tensors)
+        for fact in _once(totals, lambda x: x.site, _total)
+    ]
+    needed = set().union(
+        *(run.needed_flags for run in runs), *(fact.failure.flags for fact in facts.loaded)
+    )
+    retained = (x for f in all_facts for x in f.retained if x.site not in needed)
+    facts.retained = _once(retained, lambda x: x.site, _retained)
+    clips = (x for f in all_facts for x in f.clips if x.site not in working)
+    facts.clips = _once(clips, lambda x: x.site, lambda first, _: first)
+    return facts

@@ -1,0 +1,144 @@
+"""Which `retain_graph=True` keeps a graph that a later pass uses."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+
+from autodetach.domain.events import Backward, Step
+from autodetach.domain.graph import (
+    NO_LEAVES,
+    PIECES,
+    Leaves,
+    Node,
+    Point,
+    above,
+    sources,
+)
+from autodetach.queries.facts import RetainedGraph
+from autodetach.queries.reuse import Reuse, saved_weights
+from autodetach.queries.timeline import Observed, Timeline
+from autodetach.source.program import Site
+
+Doubts = dict[Site, tuple[Site, str]]
+
+
+def note_use(timeline: Timeline, reuse: Reuse, out: Observed, doubts: Doubts) -> None:
+    """A later pass reaches a retained node, which may or may not be a graph at run time."""
+    node = reuse.node
+    for earlier in reuse.retainers:
+        apart = reuse.event.point.iteration_after(earlier.time) is not None
+        stepped = timeline.steps_between(earlier.time, reuse.event.time)
+        if node.has_graph or not (apart and stepped):
+            out.needed_flags.add(earlier.site)
+        elif node.kind == "unseen" and (node.op == "call" or timeline.weights(node.leaves)):
+            doubts[earlier.site] = node.site, "later steps use this result, which may have a graph"
+
+
+def retained_graphs(timeline: Timeline, out: Observed, doubts: Doubts) -> None:
+    for event in timeline.backwards:
+        if event.flag is None:
+            continue
+        site = event.site
+        origins = [source for root in event.roots for source in sources(root, PIECES)]
+        unknown = timeline.trace.gave_up or not origins or any(n.kind == "given" for n in origins)
+        # Code out of sight may call an entry point again, on the same older graph.
+        if unknown or _reaches_older(event, timeline.trace.began):
+            out.needed_flags.add(site)
+            continue
+        if any(node.kind == "unseen" and _may_be_model(timeline, node) for node in event.reached):
+            out.unseen_models.add(site)
+        doubt = doubts.get(site) or _argument(event) or _escape(timeline, event)
+        doubt = doubt or _kept_out_of_sight(timeline, event) or _repeated(timeline, event)
+        flag = event.point.site(event.flag)
+        out.facts.retained.append(RetainedGraph(site, flag, timeline.is_foreign(event), doubt))
+
+
+def _reaches_older(event: Backward, time: int) -> bool:
+    return any(node.saves and node.time < time for node in event.reached)
+
+
+def _may_be_model(timeline: Timeline, node: Node) -> bool:
+    return bool(timeline.weights(node.leaves)) or (
+        node.op == "call" and node.callee not in timeline.known.losses
+    )
+
+
+def _argument(event: Backward) -> tuple[Site, str] | None:
+    given = next((node for node in event.reached if node.kind == "given"), None)
+    return (given.site, "a caller may pass a graph here, and use it again") if given else None
+
+
+def _kept_out_of_sight(timeline: Timeline, event: Backward) -> tuple[Site, str] | None:
+    """Unseen code may keep the graph, and hand it to another pass of the same update."""
+    later = [e for e in timeline.after(event) if isinstance(e, Backward | Step)]
+    step = next((e for e in later if type(e) is Step), None)
+    for point, time in timeline.trace.observers:
+        if event.time < time and (not later or time < later[0].time):
+            return point.site(), "this object was given the model, and may backpropagate again"
+    frames = [point.frame for point in event.point.stack()]
+    running = {frame.function.node: frame.born for frame in frames if frame.function}
+    for point, function in timeline.trace.callbacks:
+        if function not in running or _reaches_older(event, running[function]):
+            return point.site(), "unseen code was given a backward, and may run it later"
+    before_step = takewhile(lambda other: other is not step, later)
+    lost = [other.site for other in before_step if type(other) is Backward and not other.roots]
+    for point, time in timeline.trace.lost_backwards:
+        if event.time < time and (not step or time < step.time):
+            lost.append(point.site())
+    if lost:
+        return lost[0], "the graph of this backward could not be followed"
+    models = [n for n in event.reached if n.kind == "unseen" and _may_be_model(timeline, n)]
+    weights = NO_LEAVES.union(*(node.leaves for node in models))
+    for other in later if models else ():
+        if other is step or type(other) is not Backward:
+            break
+        if other.expr is event.expr:
+            if step and len(step.point.iterations) < len(event.point.iterations):
+                return models[-1].site, "this model may carry state from one backward to the next"
+            break
+        asks = [n for n in other.reached if n.op == "method" and not weights.isdisjoint(n.leaves)]
+        if asks:
+            return other.site, "this backward may use a graph that the model has kept"
+    return None
+
+
+def _repeated(timeline: Timeline, event: Backward) -> tuple[Site, str] | None:
+    """A lambda that was not followed names a function whose pass goes through an older graph."""
+    for frame in (point.frame for point in event.point.stack()):
+        name = getattr(frame.function.node, "name", "") if frame.function else ""
+        caller = name and timeline.not_run.calling.get(name)
+        if caller and _reaches_older(event, frame.born):
+            return caller, "unseen code may run this, and with it the backward"
+    return None
+
+
+def _escape(timeline: Timeline, event: Backward) -> tuple[Site, str] | None:
+    kept = {node for node in event.reached if node.saves}
+    if timeline.escaped.isdisjoint(kept):
+        return None
+    since = min(node.time for node in kept)
+    models = NO_LEAVES.union(
+        *(n.leaves for n in event.reached if n.kind != "unseen" or _may_be_model(timeline, n))
+    )
+    fragile = any(map(saved_weights, kept))  # else it outlives any step
+    clear: set[Node] = set()  # known to have nothing that is kept above them
+    for node, point, time in timeline.trace.escapes:
+        if time > event.time:
+            found = above(node, since=since, until=clear)
+            if kept.isdisjoint(found):
+                clear |= found
+                continue
+            steps = timeline.steps_between(event.time, time)
+            if not (fragile and _outdated(timeline, steps, node, models)):
+                return _place(node, point), "this graph goes to code that could not be seen"
+    return None
+
+
+def _outdated(timeline: Timeline, steps: list[Step], node: Node, models: Leaves) -> bool:
+    """Whether a step has changed the escaping graph's weights, so that nothing can use it."""
+    behind = timeline.leaves_above(node)
+    return any(s.touches(behind) if s.leaves else models <= behind for s in steps)
+
+
+def _place(node: Node, point: Point) -> Site:
+    return point.site() if point.statement in point.frame.file.homes else node.site

@@ -1,0 +1,141 @@
+"""What the analysis believes of snnTorch and SpikingJelly, checked against them."""
+
+import importlib
+
+import pytest
+import torch
+from table_checks import computed, each, has_graph
+from torch import nn
+
+from autodetach.libraries import spiking
+from autodetach.libraries.pytorch import tables
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+# DeltaLeaky has a calling convention of its own.
+NEURONS = tables.SNNTORCH_NEURONS - {"DeltaLeaky"}
+SNNTORCH_SETTINGS = {
+    "Synaptic": {"alpha": 0.9, "beta": 0.8},
+    "Alpha": {"alpha": 0.9, "beta": 0.8},
+    "RLeaky": {"beta": 0.8, "linear_features": 2},
+    "RSynaptic": {"alpha": 0.9, "beta": 0.8, "linear_features": 2},
+    "SLSTM": {"input_size": 2, "hidden_size": 2},
+    "SConv2dLSTM": {"in_channels": 2, "out_channels": 2, "kernel_size": 1},
+}
+
+
+@pytest.fixture
+def snntorch():
+    package = pytest.importorskip("snntorch")
+    importlib.import_module("snntorch.utils")
+    yield package
+    package.SpikingNeuron.init()  # empties the library's list of all neurons
+
+
+def neuron_and_current(snntorch, name, **settings):
+    neuron = getattr(snntorch, name)(**SNNTORCH_SETTINGS.get(name, {"beta": 0.8}), **settings)
+    return neuron, computed(2, 2, 2, 2) if name == "SConv2dLSTM" else computed()
+
+
+def state_count(name):
+    return spiking._STATES.get(name, 1)
+
+
+@each(NEURONS)
+def test_snntorch_neurons_return_spikes_and_their_states(snntorch, name):
+    neuron, current = neuron_and_current(snntorch, name)
+    assert spiking.neuron_base(f"snntorch.{name}") == spiking.SNNTORCH + name
+    result = neuron(current)
+    assert isinstance(result, tuple)
+    assert has_graph(result[0])
+    assert len(result) == 1 + spiking.returned_states(name)
+
+
+@each(NEURONS)
+def test_snntorch_neurons_with_hidden_state_return_only_spikes(snntorch, name):
+    neuron, current = neuron_and_current(snntorch, name, init_hidden=True)
+    assert torch.is_tensor(neuron(current))
+    assert has_graph(neuron.mem)
+
+
+@each(NEURONS)
+def test_snntorch_output_neurons_return_their_states_too(snntorch, name):
+    neuron, current = neuron_and_current(snntorch, name, init_hidden=True, output=True)
+    result = neuron(current)
+    assert isinstance(result, tuple)
+    assert len(result) == 1 + spiking.returned_states(name)
+
+
+@each(NEURONS)
+def test_reset_mem_cuts_and_returns_the_states(snntorch, name):
+    neuron, current = neuron_and_current(snntorch, name)
+    neuron(current)
+    states = neuron.reset_mem()
+    assert not has_graph(neuron.mem)
+    assert (len(states) if isinstance(states, tuple) else 1) == state_count(name)
+
+
+@pytest.mark.parametrize("method", ["reset_hidden", "detach_hidden"])
+@each(tables.SNNTORCH_NEURONS)
+def test_class_methods_cut_every_neuron_of_the_class(snntorch, name, method):
+    neuron, current = neuron_and_current(snntorch, name, init_hidden=True)
+    neuron(current)
+    getattr(type(neuron), method)()
+    assert not has_graph(neuron.mem)
+
+
+@each(tables.SNNTORCH_NEURONS)
+def test_utils_reset_cuts_a_direct_child(snntorch, name):
+    neuron, current = neuron_and_current(snntorch, name, init_hidden=True)
+    neuron(current)
+    snntorch.utils.reset(nn.Sequential(neuron))
+    assert not has_graph(neuron.mem)
+
+
+def test_utils_reset_reaches_a_nested_neuron_only_through_a_child_of_its_class(snntorch):
+    nested, current = neuron_and_current(snntorch, "Leaky", init_hidden=True)
+    nested(current)
+    net = nn.Sequential(nn.Sequential(nested))
+    snntorch.utils.reset(net)
+    assert has_graph(nested.mem)
+    snntorch.utils.reset(net.append(snntorch.Leaky(beta=0.8, init_hidden=True)))
+    assert not has_graph(nested.mem)
+
+
+JELLY_NEURONS = ["IFNode", "LIFNode", "ParametricLIFNode", "QIFNode", "EIFNode", "IzhikevichNode"]
+
+
+@pytest.fixture
+def jelly():
+    for module in ("neuron", "functional"):
+        pytest.importorskip(f"spikingjelly.activation_based.{module}")
+    return importlib.import_module("spikingjelly.activation_based")
+
+
+@pytest.mark.parametrize("method", ["reset", "detach"])
+@each(JELLY_NEURONS)
+def test_spikingjelly_neurons_keep_a_graph_in_v_until_it_is_cut(jelly, name, method):
+    kind = getattr(jelly.neuron, name)
+    assert spiking.neuron_base(f"{kind.__module__}.{name}") == spiking.JELLY + name
+    neuron = kind()
+    assert has_graph(neuron(computed()))
+    assert has_graph(neuron.v)
+    getattr(neuron, method)()
+    assert not has_graph(neuron.v)
+
+
+@each(["reset_net", "detach_net"])
+def test_spikingjelly_functions_reach_nested_layers_and_the_users_own(jelly, name):
+    class Own(nn.Module):
+        calls = 0
+
+        def reset(self):
+            self.calls += 1
+
+        detach = reset
+
+    neuron, own = jelly.neuron.LIFNode(), Own()
+    neuron(computed())
+    getattr(jelly.functional, name)(nn.Sequential(nn.Sequential(neuron, own)))
+    assert not has_graph(neuron.v)
+    assert own.calls == 1
