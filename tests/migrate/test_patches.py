@@ -40,13 +40,13 @@ def test_without_a_branch_the_patch_is_for_the_working_tree():
     assert script.read_text() == f"# not committed\n{MENDED}"
 
 
-def test_a_commit_is_read_with_its_own_settings_and_ignore_files():
+def test_a_commit_is_read_with_its_own_settings_and_ignored_files_too():
     save("pyproject.toml", '[tool.autodetach]\nignore = ["loss-accumulation"]\n')
     files = dict.fromkeys(["train.py", "vendor/a.py", "old/a.py", "env/a.py", "x/a.py"], LEAK)
     files |= {".gitignore": "vendor\n", "env/pyvenv.cfg": ""}
     files["old/pyproject.toml"] = '[tool.autodetach]\nexclude = ["a.py"]\n'
     _, entries = migrate(remote("a", files), "--exclude", "x/a.py")
-    assert [finding["path"] for finding in entries["a"]["findings"]] == ["train.py"]
+    assert [finding["path"] for finding in entries["a"]["findings"]] == ["train.py", "vendor/a.py"]
 
 
 def test_links_in_a_commit_are_followed_only_within_it():

@@ -10,6 +10,7 @@ import typer
 
 from autodetach.cli import check, explain, fix, lsp, migrate, trace
 from autodetach.cli.console import Console, Status
+from autodetach.migrate.urls import scrubbed
 from autodetach.report.terminal import visible
 from autodetach.source.document import SourceError
 
@@ -69,7 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         status = Status.INTERRUPTED
     except typer.TyperException as error:
         # Not left to typer, which would repeat a mistyped argument's control characters.
-        message = error.format_message().removeprefix("Invalid value: ")
+        message = scrubbed(error.format_message().removeprefix("Invalid value: "))
         print(f"error: {visible(message)}", file=sys.stderr)
         print("Try `autodetach --help`, or `--help` after a command.", file=sys.stderr)
         status = Status.ERROR

@@ -101,12 +101,14 @@ def migrate(
 
 def _listed(name: str) -> list[str]:
     from autodetach.migrate.repositories import listed
+    from autodetach.migrate.urls import public_path
 
     path = Path(name).absolute()
     try:
         return listed(path, sys.stdin.buffer.read() if name == "-" else path.read_bytes())
     except OSError as error:
-        raise SourceError(path, f"cannot be read: {reason(error)}") from None
+        shown = Path(public_path(name)).absolute()
+        raise SourceError(shown, f"cannot be read: {reason(error)}") from None
 
 
 class _Watcher:

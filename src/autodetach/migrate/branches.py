@@ -1,4 +1,4 @@
-"""Committing on a new branch without a working tree or the user's index, and pushing it."""
+"""Committing on a new branch without a working tree or the user's index."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from autodetach.migrate import urls
 from autodetach.migrate.git import Failure, Git
 
 _NOBODY = {"NAME": "autodetach", "EMAIL": "autodetach@localhost"}
@@ -48,26 +47,6 @@ def commit(
     # The empty old value lets git create the branch, but not move one that has just appeared.
     git.run("update-ref", "--no-deref", "-m", "autodetach migrate", reference(branch), made, "")
     return made
-
-
-def push(git: Git, branch: str) -> str:
-    """Push `branch` if the remote lacks it, and return the remote's URL. Raises Failure."""
-    remotes = git.line("remote").splitlines()
-    if "origin" not in remotes and len(remotes) != 1:
-        raise Failure("the branch was not pushed: there is no remote called origin")
-    remote = "origin" if "origin" in remotes else remotes[0]
-    flags = ("--no-verify", "--no-follow-tags", "--recurse-submodules=no")
-    what = ("--", remote, f"{reference(branch)}:{reference(branch)}")
-    # Even without force, git would move a remote's branch that is merely behind ours.
-    with git.start("push", "--dry-run", "--porcelain", *flags, *what) as trial:
-        out, err = trial.communicate()
-    verdicts = {line[:1] for line in out.splitlines() if line[1:2] == b"\t"}
-    if verdicts - {b"*", b"="}:  # new, and up to date
-        raise Failure(f"the branch {branch} already exists on the remote, and was left as it is")
-    if trial.returncode:
-        raise Failure(git.cause("push", err))
-    git.run("push", "--quiet", *flags, *what)
-    return urls.public(git.line("remote", "get-url", "--push", "--", remote))
 
 
 def _tree(git: Git, base: str, files: Iterable[NewFile], index: str) -> str:

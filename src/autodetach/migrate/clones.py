@@ -6,7 +6,9 @@ import re
 from pathlib import Path
 
 from autodetach.migrate import urls
-from autodetach.migrate.git import Failure, Git
+from autodetach.migrate.git import UNCLEAR_URL, Failure, Git
+
+_FETCHED = "refs/autodetach/head"
 
 
 def remote_head(url: str) -> str | None:
@@ -26,12 +28,16 @@ def clone(url: str, folder: Path) -> Git:
 def update(url: str, folder: Path) -> Git:
     """Move an earlier clone's HEAD to the remote's, and keep its branches. Raises Failure."""
     git = Git.in_clone(folder, url)
-    git.run("fetch", "--quiet", "--depth=1", "--no-tags", "--", _checked(url), "HEAD")
-    git.run("update-ref", "HEAD", "FETCH_HEAD")
+    # FETCH_HEAD would hold the URL, with any token in its query.
+    flags = ("--quiet", "--depth=1", "--no-tags", "--no-write-fetch-head")
+    git.run("fetch", *flags, "--", _checked(url), f"+HEAD:{_FETCHED}")
+    git.run("update-ref", "HEAD", _FETCHED)
     return git
 
 
 def _checked(url: str) -> str:
     if url.startswith("-") or re.match(r"[\w+.-]+::", url):
         raise Failure("not a git URL: it has the form of an option or of a helper's command")
+    if not urls.is_clear(url):
+        raise Failure(UNCLEAR_URL)
     return urls.public(url)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from autodetach.migrate import urls
@@ -26,6 +26,8 @@ _UNATTENDED = {
     "GCM_INTERACTIVE": "never",
     "LC_ALL": "C",
 }
+# Replacements and grafts are local, and would put other files or parents in a commit's place.
+_AS_STORED = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_GRAFT_FILE": f"{os.devnull}/none"}
 # Set when autodetach itself is started by git, and about another repository.
 _INHERITED = frozenset(
     {
@@ -36,6 +38,11 @@ _INHERITED = frozenset(
 _WANTS_LOGIN = ("terminal prompts disabled", "Authentication failed", "Permission denied (")
 _LINES_KEPT = 6
 
+UNCLEAR_URL = (
+    "it is not clear where the login in its URL ends; in a login write / as %2F, ? as %3F and"
+    " # as %23, and in a path write @ as %40"
+)
+
 
 class Failure(Exception):
     """A repository cannot be done. The message is its cause, fit for the report."""
@@ -43,11 +50,16 @@ class Failure(Exception):
 
 @dataclass(frozen=True)
 class Git:
-    """git in one repository. `url` is that of its remote, with any credentials."""
+    """git in one repository. `url` is that of its remote, with any credentials.
+
+    Those of `other_urls` are only kept out of messages.
+    """
 
     place: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
     url: str = field(default="", repr=False)
+    other_urls: tuple[str, ...] = field(default=(), repr=False)
+    settings: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
     @classmethod
     def in_checkout(cls, folder: Path) -> Git:
@@ -57,6 +69,9 @@ class Git:
     @classmethod
     def in_clone(cls, folder: Path, url: str) -> Git:
         return cls((f"--git-dir={folder}",), url=url)
+
+    def configured(self, key: str, value: str) -> Git:
+        return replace(self, settings=(*self.settings, (key, value)))
 
     def run(self, *arguments: str, given: bytes = b"", **variables: str) -> bytes:
         """The command's output. Raises Failure."""
@@ -77,17 +92,18 @@ class Git:
 
     def start(self, *arguments: str, **variables: str) -> subprocess.Popen[bytes]:
         inherited = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+        inherited |= _UNATTENDED | _AS_STORED
         config = [word for setting in _CONFIG for word in ("-c", setting)]
         return subprocess.Popen(
             ["git", *config, *self.place, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={**inherited, **_UNATTENDED, **self.environment, **self._login(), **variables},
+            env={**inherited, **self.environment, **self._settings(), **variables},
         )
 
     def cause(self, command: str, stderr: bytes) -> str:
-        said = urls.scrubbed(stderr.decode(errors="replace"), self.url)
+        said = urls.scrubbed(stderr.decode(errors="replace"), self.url, *self.other_urls)
         lines = [line.removeprefix("fatal: ").strip() for line in said.splitlines()]
         kept = [line for line in lines if line and not line.startswith(("hint:", "warning:"))]
         words = f"git {command} failed: {' '.join(kept[:_LINES_KEPT])}"
@@ -95,13 +111,15 @@ class Git:
             return f"it asks for a password or a key; {words}"
         return words
 
-    def _login(self) -> dict[str, str]:
+    def _settings(self) -> dict[str, str]:
         """git is given the public URL, so that no clone's `config` holds the credentials."""
-        if urls.public(self.url) == self.url:
-            return {}
+        settings = list(self.settings)
+        if urls.public(self.url) != self.url:
+            settings.append((f"url.{self.url}.insteadOf", urls.public(self.url)))
+        if urls.has_password(self.url):
+            settings.append(("credential.helper", ""))  # a helper would store it
         count = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-        return {
-            "GIT_CONFIG_COUNT": str(count + 1),
-            f"GIT_CONFIG_KEY_{count}": f"url.{self.url}.insteadOf",
-            f"GIT_CONFIG_VALUE_{count}": urls.public(self.url),
-        }
+        variables = {"GIT_CONFIG_COUNT": str(count + len(settings))}
+        for number, (key, value) in enumerate(settings, count):
+            variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return variables

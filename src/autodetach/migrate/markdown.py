@@ -9,8 +9,10 @@ from autodetach.migrate.entries import Entry, FindingEntry, State
 from autodetach.migrate.totals import LEVELS, Totals
 from autodetach.report.terminal import visible
 
-# Markup, and the words that GitHub turns into a link, a mention or an emoji even when escaped.
-_ACTIVE = re.compile(r"(?P<word>[^\s`]*(?:@|://|www\.|#\d|:\w+:)[^\s`]*)|[\\*_\[\]<>&|~$`]")
+# Markup, and the words that a forge turns into a link, a mention or an emoji even when escaped.
+_ACTIVE = re.compile(
+    r"(?P<word>[^\s`]*(?:@|://|www\.|(?:[#!%&$]|(?i:GH-))\d|:\w+:)[^\s`]*)|[\\*_\[\]<>&|~$`]"
+)
 
 
 def report(totals: Totals, entries: Callable[[], Iterable[Entry]]) -> Iterator[str]:
@@ -70,7 +72,7 @@ def prose(text: str) -> str:
     def inert(found: re.Match[str]) -> str:
         if found["word"]:
             return code(found[0])
-        return "&#96;" if found[0] == "`" else f"\\{found[0]}"
+        return "&grave;" if found[0] == "`" else f"\\{found[0]}"
 
     parts = re.split(r"(`[^`]+`)", visible(text))
     return "".join(part if n % 2 else _ACTIVE.sub(inert, part) for n, part in enumerate(parts))

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, count
 from pathlib import Path
 
 from autodetach.migrate.entries import Entry
@@ -17,7 +18,7 @@ from autodetach.migrate.repositories import Repository
 from autodetach.source.text import SourceError, reason
 
 REPORTS = ("report.json", "report.md", "report.html")
-_FOLDERS = ("patches", "pull-requests", "clones")
+_FOLDERS = ("patches", "pull-requests", "clones", "earlier")
 _LOCK_PATIENCE = 2.0  # seconds; the workers of a run that was killed take a moment to follow it
 
 
@@ -104,10 +105,20 @@ class Output:
             (self.folder / path).unlink(missing_ok=True)
 
     def keep_only(self, names: Set[str]) -> None:
-        """Forget the repositories of an earlier list, so that the patches match the report."""
+        """Set aside what an earlier list gave, so that the patches match the report."""
         for name in [path.stem for path in (self.state / "records").iterdir()]:
-            if name not in names:
-                self.forget(name)
+            if name in names:
+                continue
+            for path in (self.folder / self.patch(name), self.folder / self.pull_request(name)):
+                if path.exists():
+                    self._set_aside(path)
+            self.forget(name)
+
+    def _set_aside(self, path: Path) -> None:
+        folder = self.folder / "earlier"
+        folder.mkdir(exist_ok=True)
+        names = chain([path.name], (f"{path.stem}.{n}{path.suffix}" for n in count(2)))
+        path.rename(next(folder / name for name in names if not os.path.lexists(folder / name)))
 
     def _record(self, name: str) -> Path:
         # By name, as the patch is: a record then never vouches for another repository's patch.

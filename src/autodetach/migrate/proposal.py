@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 
-from autodetach.migrate import markdown
+from autodetach.migrate import forges, markdown
 from autodetach.migrate.entries import Entry
 from autodetach.report.terminal import counted, visible
 
@@ -41,7 +41,7 @@ def description(entry: Entry) -> str:
     blocks += markdown.rewrites(entry, included=True, diffs=False)
     if entry.open_points:
         blocks += ["## Not in this change", *markdown.open_points(entry)]
-    return "\n\n".join(blocks) + "\n"
+    return forges.without_commands("\n\n".join(blocks)) + "\n"
 
 
 def _introduction(entry: Entry) -> str:
@@ -51,7 +51,7 @@ def _introduction(entry: Entry) -> str:
 
 def _wrapped(text: str, first: str, rest: str) -> str:
     return textwrap.fill(
-        visible(text),
+        forges.inert(visible(text)),
         _WIDTH,
         initial_indent=first,
         subsequent_indent=rest,

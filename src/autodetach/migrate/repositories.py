@@ -80,6 +80,8 @@ def _repository(entry: str) -> Repository:
         kind = _kind(location)
         if kind is Kind.REMOTE:
             identity = f"file://{location}"
+        elif not os.path.exists(location) and (shown := urls.public_path(entry)) != entry:
+            identity = source = shown
     name = _safe(_parts(source)[-1])
     digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:10]
     return Repository(name, f"{name}-{digest}", kind, source, location)

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from autodetach.engine import rules
 from autodetach.engine.results import Rewrite
-from autodetach.migrate import branches, clones, proposal, snapshot
+from autodetach.migrate import branches, clones, proposal, snapshot, urls
 from autodetach.migrate.entries import Entry, State, problems, with_report
 from autodetach.migrate.git import Failure, Git
 from autodetach.migrate.output import Output, Record
 from autodetach.migrate.plan import Plan, spelled
+from autodetach.migrate.remotes import Remote
 from autodetach.migrate.repositories import Kind, Repository
 from autodetach.report import patches
 from autodetach.report.terminal import relative
@@ -52,7 +53,7 @@ class Task:
         except Exception as error:
             if not self.entry.patch:
                 self.output.forget(self.entry.name)
-            self.entry = self.entry.failed(self._cause(error))
+            self.entry = self.entry.failed(urls.scrubbed(self._cause(error)))
         self.output.keep(Record(self.entry, self.plan.digest, self.contents, self.imports))
         return False
 
@@ -117,6 +118,9 @@ class Task:
         changes = self._analyse(self._discover())
         if not (changes and self.plan.branch):
             return
+        if self.plan.push:  # first, so that no branch is in the way once HEAD has been moved
+            self.tell("asking the remote what it has")
+            Remote.of(git).require(head.commit, scratch)
         if new_clone.exists():  # a clone is kept only to hold its branch
             self._clone.parent.mkdir(exist_ok=True)
             git = Git.in_clone(new_clone.rename(self._clone), url)
@@ -135,7 +139,7 @@ class Task:
         if self.plan.push:
             self.tell("pushing")
             self.output.keep(Record(self.entry.failed("interrupted")))
-            remote = branches.push(git, self.plan.branch)
+            remote = Remote.of(git).push(made, self.plan.branch)
             self.entry = replace(self.entry, status=State.PUSHED, pushed_to=remote)
 
     def _discover(self) -> Discovery:
