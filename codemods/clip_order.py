@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autodetach.edit.edits import Edit, Insert, Move, Proposal, Repair, SettingsAt
-from autodetach.edit.safety import Safety
+from autodetach.edit.obligations import AS_MEANT, ONLY_REPAIR
 from autodetach.queries.facts import Facts, MisplacedClip
 
 RULE = "clip-order"
@@ -23,6 +23,7 @@ def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
         order = "backward, `unscale_`, clip, step" if scaled else "backward, clip, step"
         yield Proposal(
             RULE,
+            fact,
             fact.site,
             _MESSAGES[fact.problem].format(**places),
             ((fact.backward, "the gradients are made here"), (fact.step, "and used here")),
@@ -45,7 +46,10 @@ def _repairs(fact: MisplacedClip) -> Iterator[Repair]:
     if fact.statement:
         edits.append(Move(fact.statement, anchor, side))
         titles.append("move the clip between the backward and the step")
-    safety, note = Safety.REVIEW, "the clip starts to act as written, so check its limit"
-    if not fact.settled:
-        safety, note = Safety.UNPROVEN, "it then bounds the sum of the micro-batches, not each one"
-    yield Repair(" and ".join(titles), safety, note, tuple(edits))
+    obligations = (
+        AS_MEANT.assuming("the clip starts to act as written, so check its limit"),
+        ONLY_REPAIR.left_open(
+            "it then bounds the sum of the micro-batches, not each one", when=not fact.settled
+        ),
+    )
+    yield Repair(" and ".join(titles), obligations, tuple(edits))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autodetach.edit.edits import Proposal, Repair, SettingsAt, requiring_grad
-from autodetach.edit.safety import Safety
+from autodetach.edit.obligations import AS_MEANT
 from autodetach.edit.wording import failing
 from autodetach.queries.facts import Facts
 
@@ -17,11 +17,12 @@ def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
         if fact.reason == "learning":
             continue
         name = f"`{fact.name}`"
-        safety, note = Safety.REVIEW, "no gradient flows back through this use any more"
+        learns = AS_MEANT.assuming(
+            "no gradient flows back through this use any more", when=not fact.keeps_weights
+        )
         if fact.reason == "untrained":
             message = f"{name} brings a shared graph into an update that does not step its weights"
             accepts: tuple[str, ...] = ()
-            safety, note = (Safety.SAFE, "") if fact.keeps_weights else (safety, note)
         else:
             message = f"{name} only weights a fresh term, but brings a graph that is used up"
             accepts = ("live", "dropped")
@@ -30,10 +31,11 @@ def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
         edits = [*(() if fact.differentiated else fact.cuts), *map(requiring_grad, fact.cuts)]
         yield Proposal(
             RULE,
+            fact,
             fact.site,
             message,
             ((fact.site, "shared between backward passes"), failing(fact.failure)),
-            tuple(Repair(title, safety, note, own, accepts) for own in edits),
+            tuple(Repair(title, (learns,), own, accepts) for own in edits),
             f"detach {name} where this update takes it up",
             fact.failure,
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autodetach.edit.edits import Proposal, Repair, SettingsAt
-from autodetach.edit.safety import Safety
+from autodetach.edit.obligations import UNUSED
 from autodetach.queries.facts import Facts
 
 RULE = "detach-loaded"
@@ -17,13 +17,14 @@ def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
         failure = fact.failure
         yield Proposal(
             RULE,
+            fact,
             fact.site,
             f"if {what} was saved with `requires_grad=True`, all steps share one graph",
             (
                 (failure.made, "computed once from the loaded data"),
                 (failure.backward, "every backward goes through that graph"),
             ),
-            (Repair("detach the loaded data", Safety.SAFE, "", fact.cut, ("live",)),),
+            (Repair("detach the loaded data", (UNUSED,), fact.cut, ("live",)),),
             "detach the tensors after loading them",
             failure,
         )

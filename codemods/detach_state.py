@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autodetach.edit.edits import Proposal, Repair, SettingsAt, requiring_grad
-from autodetach.edit.safety import Safety
+from autodetach.edit.obligations import AS_MEANT, ONLY_REPAIR, UNUSED
 from autodetach.edit.wording import failing, listed
 from autodetach.queries.facts import CarriedState, Facts
 
@@ -22,19 +22,19 @@ def _carried(fact: CarriedState) -> Proposal:
     assert fact.failure
     names = listed(fact.names)
     holds = "holds" if len(fact.names) == 1 else "hold"
-    safety, note = Safety.REVIEW, "gradients now stop at the step boundary"
+    note, settled = "gradients now stop at the step boundary", True
     accepts: tuple[str, ...] = ()
     if not fact.failure.step:
         note = f"gradients now stop at each backward; to keep them whole, {_ONE_BACKWARD}"
     if fact.starved:
-        safety = Safety.UNPROVEN if fact.failure.kind == "retained" else safety
+        settled = fact.failure.kind != "retained"
         accepts = ("starved", "dropped")
         note += (
             f", so the layer from {fact.starved.where(fact.site)}, which only makes the next "
             "state, gets none: backpropagate every few steps to train it"
         )
     if fact.learned_start:
-        safety, accepts = Safety.UNPROVEN, (*accepts, "dropped")
+        settled, accepts = False, (*accepts, "dropped")
         note = (
             f"the weights from {fact.learned_start.where(fact.site)} then learn in the first step "
             "only; computing the state from them again may be what you want"
@@ -42,7 +42,7 @@ def _carried(fact: CarriedState) -> Proposal:
     if fact.target and not fact.starved:
         note, accepts = "the stored targets no longer pass a gradient on", (*accepts, "live")
     if fact.prediction:
-        safety = Safety.UNPROVEN
+        settled = False
         note = "only the target then learns; computing the prediction again may be what you want"
     advice = f"detach {names} between one backward and the next, or compute it afresh in each step"
     if fact.starved and not fact.failure.step:
@@ -52,13 +52,15 @@ def _carried(fact: CarriedState) -> Proposal:
             f"empty {names} after each update, or keep inputs in it and compute from them again\n"
             "a detach would stop the learning"
         )
+    obligations = AS_MEANT.assuming(note), ONLY_REPAIR.left_open(note, when=not settled)
     edits = [*fact.cuts, *map(requiring_grad, fact.cuts)]
     return Proposal(
         RULE,
+        fact,
         fact.site,
         f"{names} still {holds} the previous step's graph",
         ((fact.site, "carried into the next step here"), failing(fact.failure)),
-        tuple(Repair(f"detach {names} between steps", safety, note, c, accepts) for c in edits),
+        tuple(Repair(f"detach {names} between steps", obligations, c, accepts) for c in edits),
         advice,
         fact.failure,
     )
@@ -69,9 +71,10 @@ def _growing(fact: CarriedState) -> Proposal:
     title = f"detach {names} after each batch"
     return Proposal(
         RULE,
+        fact,
         fact.site,
         f"{names} keeps the graph of every batch alive, in a loop that never backpropagates",
         ((fact.site, "carried into the next batch here"),),
-        tuple(Repair(title, Safety.SAFE, "", cut) for cut in fact.cuts),
+        tuple(Repair(title, (UNUSED,), cut) for cut in fact.cuts),
         "run the loop under `torch.no_grad()`",
     )

@@ -17,7 +17,7 @@ from autodetach.edit.edits import (
     SettingsAt,
 )
 from autodetach.edit.naming import unused_name
-from autodetach.edit.safety import Safety
+from autodetach.edit.obligations import AS_MEANT, TAKES_NUMBER, UNUSED
 from autodetach.edit.wording import failing
 from autodetach.queries.facts import Facts, GrowingTotal, Operand, Rebinding, ResummedLoss, Shape
 from autodetach.source.program import Site
@@ -37,39 +37,43 @@ def _growing(fact: GrowingTotal, numbers: bool) -> Proposal:
         message = f"`{fact.name}` keeps what is left of every step's graph, so memory grows slowly"
     else:
         message = f"`{fact.name}` keeps every batch's whole graph, so memory grows fast"
-    safety, note = Safety.SAFE, ""
-    if fact.escapes:
-        safety, note = Safety.UNPROVEN, "check that no caller backpropagates this total"
+    unused = UNUSED.left_open("check that no caller backpropagates this total", when=fact.escapes)
     repairs = []
     if numbers and fact.takes_number:
         edits: list[Edit] = [CallMethod(term.site, ("item",)) for term in fact.terms]
         edits += [DropCall(site) for site in fact.item_calls]
-        repairs.append(Repair(f"add numbers to `{fact.name}`", safety, note, tuple(edits)))
+        repairs.append(
+            Repair(f"add numbers to `{fact.name}`", (unused, TAKES_NUMBER), tuple(edits))
+        )
     any_shape = tuple(Operand(term.site, Shape("unknown")) for term in fact.terms)
     for cut in (fact.terms, any_shape):
-        repairs.append(Repair(f"detach what is added to `{fact.name}`", safety, note, cut))
+        repairs.append(Repair(f"detach what is added to `{fact.name}`", (unused,), cut))
     label = (fact.terms[0].site, "has a graph, and no backward ever reaches the total")
-    return Proposal(RULE, fact.site, message, (label,), tuple(repairs), "add `.item()` of the term")
+    return Proposal(
+        RULE, fact, fact.site, message, (label,), tuple(repairs), "add `.item()` of the term"
+    )
 
 
 def _resummed(fact: ResummedLoss, numbers: bool) -> Proposal:
-    name, note = fact.name, "each backward now covers its own step's loss only"
+    name = fact.name
+    learns = (AS_MEANT.assuming("each backward now covers its own step's loss only"),)
     repairs = []
     if fact.additions and fact.reads:
         title = f"split `{name}` into this step's loss and a total"
         for as_number in [True] * (numbers and fact.takes_number) + [False]:
-            repairs.append(Repair(title, Safety.REVIEW, note, _split(fact, as_number)))
+            repairs.append(Repair(title, learns, _split(fact, as_number)))
     again = f"start `{name}` again for each update"
     if fact.restart:
         zero = Insert(*fact.restart, (f"{name} = 0",))
-        repairs.append(Repair(again, Safety.REVIEW, note, (zero,)))
+        repairs.append(Repair(again, learns, (zero,)))
     for cut in fact.cuts if fact.of_a_layer else ():
         zeros = [replace(p, zero=True) for p in cut if isinstance(p, Rebinding)]
         if len(zeros) == len(cut) and all(part.side == "before" for part in zeros):
-            repairs.append(Repair(again, Safety.REVIEW, note, tuple(zeros)))
-    repairs += [Repair(f"detach `{name}` between steps", Safety.REVIEW, note, c) for c in fact.cuts]
+            repairs.append(Repair(again, learns, tuple(zeros)))
+    repairs += [Repair(f"detach `{name}` between steps", learns, c) for c in fact.cuts]
     return Proposal(
         RULE,
+        fact,
         fact.site,
         f"`{name}` is backpropagated with the losses of earlier steps still in it",
         ((fact.site, "grows here"), failing(fact.failure)),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from autodetach.edit.edits import AddImport, Edit, Insert, Proposal, Repair, SettingsAt
 from autodetach.edit.naming import module_name, unused_name
-from autodetach.edit.safety import Safety
+from autodetach.edit.obligations import AS_MEANT
 from autodetach.edit.wording import failing, listed
 from autodetach.queries.facts import Facts, ResetCall
 
@@ -15,10 +15,6 @@ NOTE = (
     "each step now starts from rest; for one unbroken sequence, detach the state instead, "
     "which trains differently"
 )
-_HELPERS = {
-    "spikingjelly": ("spikingjelly.activation_based.functional", "jelly_functional", "reset_net"),
-    "snntorch": ("snntorch.utils", "snn_utils", "reset"),
-}
 
 
 def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
@@ -28,10 +24,11 @@ def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
         title = f"reset the {classes} layers once for each step"
         yield Proposal(
             RULE,
+            fact,
             fact.failure.backward,
             f"the {classes} layers are not reset between steps, and keep the last step's graph",
             (failing(fact.failure), *states),
-            tuple(Repair(title, Safety.REVIEW, NOTE, _edits(call)) for call in fact.resets),
+            tuple(Repair(title, (AS_MEANT.assuming(NOTE),), _edits(call)) for call in fact.resets),
             "call the layers' reset once for each step",
             fact.failure,
         )
@@ -40,9 +37,9 @@ def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
 def _edits(call: ResetCall) -> tuple[Edit, ...]:
     site = call.statement
     imports: list[Edit] = []
-    if call.style in _HELPERS:
-        dotted, alias, function = _HELPERS[call.style]
-        module, needed = module_name(site, dotted, alias)
+    if call.library:
+        dotted, _, function = call.library.function.rpartition(".")
+        module, needed = module_name(site, dotted, call.library.alias)
         imports += [AddImport(site, needed)] if needed else []
         lines = [f"{module}.{function}({model})" for model in call.receivers]
     elif call.style == "method":

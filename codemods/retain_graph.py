@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autodetach.edit.edits import DropArgument, Proposal, Repair, SettingsAt
-from autodetach.edit.safety import Safety
+from autodetach.edit.obligations import UNUSED
 from autodetach.edit.wording import OUTSIDE
 from autodetach.queries.facts import Facts
 
@@ -18,17 +18,17 @@ SUSPECTS = (
 
 def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
     for fact in facts.retained:
-        labels = [(fact.flag, "keeps every saved tensor after the backward")]
-        safety, note = (Safety.REVIEW, SUSPECTS) if fact.foreign else (Safety.SAFE, "")
-        if fact.doubt:
-            safety, note = Safety.UNPROVEN, f"{fact.doubt[0].where(fact.site)}: {fact.doubt[1]}"
-            labels.append(fact.doubt)
+        message = "`retain_graph=True` keeps a graph that no later backward is seen to use"
+        if fact.hid:
+            message = "`retain_graph=True` only hides a graph that outlives its step"
+        unused = UNUSED.assuming(SUSPECTS, when=fact.foreign)
         strip = DropArgument(fact.site, fact.flag)
         yield Proposal(
             RULE,
+            fact,
             fact.site,
-            "`retain_graph=True` keeps a graph that no later backward is seen to use",
-            tuple(labels),
-            (Repair("strip `retain_graph=True`", safety, note, (strip,)),),
+            message,
+            ((fact.flag, "keeps every saved tensor after the backward"),),
+            (Repair("strip `retain_graph=True`", (unused,), (strip,)),),
             "remove the argument",
         )

@@ -22,7 +22,9 @@ def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
         if failure.step:
             labels.append((failure.step, "this step changes the weights behind it"))
         message, advice = _explained(fact)
-        yield Proposal(RULE, failure.backward, message, tuple(labels), (), advice, failure)
+        yield Proposal(
+            RULE, fact, failure.backward, message, tuple(labels), (), advice, failure, True
+        )
 
 
 def _explained(fact: SharedGraph) -> tuple[str, str]:

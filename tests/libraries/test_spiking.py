@@ -7,13 +7,13 @@ import torch
 from table_checks import computed, each, has_graph
 from torch import nn
 
-from autodetach.libraries import spiking
-from autodetach.libraries.pytorch import tables
+from autodetach.libraries import snntorch as known_snntorch
+from autodetach.libraries import spikingjelly as known_jelly
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 # DeltaLeaky has a calling convention of its own.
-NEURONS = tables.SNNTORCH_NEURONS - {"DeltaLeaky"}
+NEURONS = known_snntorch.STATES.keys() - {"DeltaLeaky"}
 SNNTORCH_SETTINGS = {
     "Synaptic": {"alpha": 0.9, "beta": 0.8},
     "Alpha": {"alpha": 0.9, "beta": 0.8},
@@ -38,17 +38,17 @@ def neuron_and_current(snntorch, name, **settings):
 
 
 def state_count(name):
-    return spiking._STATES.get(name, 1)
+    return known_snntorch.STATES[name]
 
 
 @each(NEURONS)
 def test_snntorch_neurons_return_spikes_and_their_states(snntorch, name):
     neuron, current = neuron_and_current(snntorch, name)
-    assert spiking.neuron_base(f"snntorch.{name}") == spiking.SNNTORCH + name
+    assert known_snntorch.class_named(f"snntorch.{name}").name == name
     result = neuron(current)
     assert isinstance(result, tuple)
     assert has_graph(result[0])
-    assert len(result) == 1 + spiking.returned_states(name)
+    assert len(result) == 1 + known_snntorch.returned_states(name)
 
 
 @each(NEURONS)
@@ -63,7 +63,7 @@ def test_snntorch_output_neurons_return_their_states_too(snntorch, name):
     neuron, current = neuron_and_current(snntorch, name, init_hidden=True, output=True)
     result = neuron(current)
     assert isinstance(result, tuple)
-    assert len(result) == 1 + spiking.returned_states(name)
+    assert len(result) == 1 + known_snntorch.returned_states(name)
 
 
 @each(NEURONS)
@@ -76,7 +76,7 @@ def test_reset_mem_cuts_and_returns_the_states(snntorch, name):
 
 
 @pytest.mark.parametrize("method", ["reset_hidden", "detach_hidden"])
-@each(tables.SNNTORCH_NEURONS)
+@each(known_snntorch.STATES)
 def test_class_methods_cut_every_neuron_of_the_class(snntorch, name, method):
     neuron, current = neuron_and_current(snntorch, name, init_hidden=True)
     neuron(current)
@@ -84,7 +84,7 @@ def test_class_methods_cut_every_neuron_of_the_class(snntorch, name, method):
     assert not has_graph(neuron.mem)
 
 
-@each(tables.SNNTORCH_NEURONS)
+@each(known_snntorch.STATES)
 def test_utils_reset_cuts_a_direct_child(snntorch, name):
     neuron, current = neuron_and_current(snntorch, name, init_hidden=True)
     neuron(current)
@@ -116,7 +116,7 @@ def jelly():
 @each(JELLY_NEURONS)
 def test_spikingjelly_neurons_keep_a_graph_in_v_until_it_is_cut(jelly, name, method):
     kind = getattr(jelly.neuron, name)
-    assert spiking.neuron_base(f"{kind.__module__}.{name}") == spiking.JELLY + name
+    assert known_jelly.class_named(f"{kind.__module__}.{name}").state == "v"
     neuron = kind()
     assert has_graph(neuron(computed()))
     assert has_graph(neuron.v)

@@ -15,7 +15,7 @@ from autodetach.domain.graph import (
     sources,
     upstream,
 )
-from autodetach.domain.state import Machine
+from autodetach.domain.state import State
 from autodetach.domain.values import Choice, Dict, Frame, Instance, List, Tup, Value, options
 
 MOST_GUARDS = 4
@@ -23,12 +23,13 @@ MOST_NAMED = 400
 _HOLDERS = frozenset({Instance, Choice, Tup, List, Dict})
 
 
-def run_backward(m: Machine, event: Backward) -> None:
+def run_backward(m: State, event: Backward) -> None:
     """Record which nodes the pass reaches, and under which conditions."""
     ends = _ends(event.inputs or ())
     order = upstream(*event.roots, since=min(map(_first_use, ends), default=0))
     wanted = _leading_to(order, event.inputs) if event.inputs is not None else None
-    guards: dict[Node, list[Guard]] = {root: [event.path] for root in event.roots}
+    start = event.path | DOUBTFUL if event.partial else event.path
+    guards: dict[Node, list[Guard]] = {root: [start] for root in event.roots}
     carried = on_object = False
     for node in order:
         here = guards.get(node)
@@ -50,7 +51,7 @@ def run_backward(m: Machine, event: Backward) -> None:
     ran = event.reached if wanted is None else wanted.intersection(event.reached)
     event.leaves = NO_LEAVES.union(*(node.leaves for node in ran if node.leaves))
     event.scaled = any(source.op == "scale" for root in event.roots for source in sources(root))
-    m.carries += carried
+    m.progress.carries += carried
     if on_object:
         event.access = {point.frame: name_objects(point.frame) for point in m.point.stack()}
     m.trace.events.append(event)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from autodetach.domain.graph import ALWAYS, DOUBTFUL, NO, YES, Guard
-from autodetach.domain.state import Machine
+from autodetach.domain.state import State
 from autodetach.domain.values import (
     FALSE,
+    MAIN,
     TRUE,
     Choice,
     Const,
@@ -26,40 +27,47 @@ def certain(holds: object) -> int:
     return YES if holds else NO
 
 
-def guard_of(m: Machine, literal: int) -> Guard:
+def guard_of(m: State, literal: int) -> Guard:
     """All that is known where the condition holds."""
-    return ALWAYS if literal == YES else m.implied.get(literal, ALWAYS) | {literal}
+    return ALWAYS if literal == YES else m.conditions.implied.get(literal, ALWAYS) | {literal}
 
 
-def settled(m: Machine, literal: int) -> int:
+def settled(m: State, literal: int) -> int:
     """The condition, decided if the present path decides it."""
     for side in (literal, -literal):
         if side in m.path:
-            m.consulted.append(side)
+            m.conditions.consulted.append(side)
             return certain(side == literal)
     return literal
 
 
-def boolean(m: Machine, literal: int) -> Value:
+def boolean(m: State, literal: int) -> Value:
     """The value of a condition."""
     if abs(literal) == YES:
         return TRUE if literal == YES else FALSE
     symbol = m.symbol("truth", literal)
-    m.literals[symbol] = literal
+    m.conditions.literals[symbol] = literal
     return Plain(symbol)
 
 
-def both(m: Machine, first: int, second: int) -> int:
+def both(m: State, first: int, second: int) -> int:
     if NO in (first, second) or first == -second:
         return NO
     if YES in (first, second) or first == second:
         return second if first == YES else first
     literal = m.symbol("and", *sorted((first, second)))
-    m.implied[literal] = guard_of(m, first) | guard_of(m, second)
+    m.conditions.implied[literal] = guard_of(m, first) | guard_of(m, second)
     counters = m.trace.known.counters
     if abs(first) in counters or abs(second) in counters:
         counters.add(literal)
     return literal
+
+
+def setting(m: State, value: Const, *question: object) -> int:
+    """The condition that stands for a question about a setting; 0 for any other constant."""
+    symbol = m.conditions.settings.get(value)
+    m.trace.skipped |= value.value is not None and value is not MAIN
+    return m.symbol(*question, symbol) if symbol else 0
 
 
 def identity(value: Value) -> object:
@@ -69,7 +77,7 @@ def identity(value: Value) -> object:
     return (type(value.value), value.value) if type(value) is Const else value
 
 
-def decide(m: Machine, value: Value, question: object, ask: Callable[[Value], int]) -> int:
+def decide(m: State, value: Value, question: object, ask: Callable[[Value], int]) -> int:
     """Ask about a value. A choice's options learn the answer, so that each arm sees its own."""
     if type(value) is not Choice:
         return ask(value)
@@ -85,26 +93,26 @@ def decide(m: Machine, value: Value, question: object, ask: Callable[[Value], in
     origins[literal] = max(origins.get(n, n) for n in parts)
     for sign, excluded in ((1, NO), (-1, YES)):
         guards = [
-            guard | (m.implied.get(sign * answers[option], ALWAYS) & DOUBTFUL)
+            guard | (m.conditions.implied.get(sign * answers[option], ALWAYS) & DOUBTFUL)
             for guard, option in value.options
             if answers[option] != excluded
         ]
-        m.implied[sign * literal] = guards[0].intersection(*guards)
+        m.conditions.implied[sign * literal] = guards[0].intersection(*guards)
     marks = {YES: {literal}, NO: {-literal}}
     value.options = [(g.union(marks.get(answers[v], ())), v) for g, v in value.options]
     return literal
 
 
-def truth(m: Machine, value: Value) -> int:
+def truth(m: State, value: Value) -> int:
     if type(value) is Const:
-        return certain(value.value)
+        return setting(m, value, "truth") or certain(value.value)
     if type(value) is Plain:
         if value.index and value.index[0] == 0:
-            m.folds += 1
+            m.progress.folds += 1
             return certain(value.index[1])
         if value.number:
             m.trace.known.counters.add(value.symbol)
-        return m.literals.get(value.symbol, value.symbol)
+        return m.conditions.literals.get(value.symbol, value.symbol)
     if type(value) is Ref:
         if value.node and not value.known:
             doubt_graph(m, value, -value.symbol)
@@ -122,7 +130,7 @@ def truth(m: Machine, value: Value) -> int:
     return YES
 
 
-def is_filled(m: Machine, value: List) -> int:
+def is_filled(m: State, value: List) -> int:
     """An empty list from before the loop may be filled by code that this run does not reach."""
     items = m.contents(value)
     if items.exact and items.items:
@@ -136,11 +144,11 @@ def is_filled(m: Machine, value: List) -> int:
         return NO
     literal = m.symbol("filled", items)
     if items.items and type(last := items.items[-1]) is Ref and last.node:
-        m.implied[-literal] = DOUBTFUL  # where it is empty, that graph is not in it
+        m.conditions.implied[-literal] = DOUBTFUL  # where it is empty, that graph is not in it
     return literal
 
 
-def is_none(m: Machine, value: Value) -> int:
+def is_none(m: State, value: Value) -> int:
     if type(value) is Choice:
         return decide(m, value, "none", lambda option: is_none(m, option))
     if type(value) is Const:
@@ -154,7 +162,7 @@ def is_none(m: Machine, value: Value) -> int:
     return NO
 
 
-def doubt_graph(m: Machine, value: Ref, literal: int) -> None:
+def doubt_graph(m: State, value: Ref, literal: int) -> None:
     """Where the condition holds, the value is no tensor, so its graph may not be there."""
     if value.node and (value.node.tracked or value.node.point.iterations):
-        m.implied[literal] = DOUBTFUL
+        m.conditions.implied[literal] = DOUBTFUL

@@ -4,12 +4,56 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, field
+from enum import Enum
 
 from autodetach.domain.graph import NO_LEAVES, Guard, Leaf, Leaves, Node, Point
-from autodetach.domain.values import Frame, Instance, Obj, Value
+from autodetach.domain.operations import Operations
+from autodetach.domain.storage import Storages
+from autodetach.domain.values import Frame, Function, Instance, Obj, Value
 from autodetach.queries.facts import Shape
 from autodetach.source.program import Located, Site, SourceFile
+
+
+class Reason(Enum):
+    """Why code was not followed. Each completes "this graph goes to ..."."""
+
+    PACKAGE = "a package that is not read"
+    CALLABLE = "a callable of unknown origin"
+    METHOD = "a method of an object of unknown class"
+    OBJECT = "an object of unknown class, which may keep it"
+    BASE = "a base class that is not read"
+    DISPATCH = "a function that is chosen at run time"
+    TOO_DEEP = "a recursion, or calls nested too deeply to follow"
+    TOO_LONG = "code that takes too many steps to follow"
+    TOO_MANY = "one of too many alternatives to follow"
+    NOT_RUN = "code that was not run"
+    TEXT = "code in a string"
+    REFLECTION = "code that finds it by a computed name"
+    GENERATOR = "a generator, whose order with other code is not followed"
+    CALLER = "a caller that is not in the project"
+    SYNTAX = "syntax that is not known"
+
+
+@dataclass(eq=False, slots=True)
+class Escape:
+    """Code that was not followed has got this graph. If `kept`, it has given nothing back."""
+
+    node: Node
+    point: Point
+    time: int
+    reason: Reason
+    kept: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Callback:
+    """A call that only unknown code makes, at a time that is not known."""
+
+    start: int
+    end: int
+    evaluated: set[ast.AST]
 
 
 @dataclass(eq=False, slots=True)
@@ -42,6 +86,7 @@ class Backward(Event):
     retains: bool = False
     flag: Located | None = None  # a literal `retain_graph=True` that could be dropped
     inputs: tuple[Node, ...] | None = None
+    partial: bool = False  # it has inputs that could not be followed, and may stop anywhere
     fills_grad: bool = True
     scaled: bool = False
     hidden: bool = False  # a framework makes it, so it has no statement of its own
@@ -131,20 +176,30 @@ class Knowledge:
     tensors: set[int] = field(default_factory=set)  # unknown values used as tensors
     scalars: set[int] = field(default_factory=set)  # values so used, and callables that gave one
     perhaps_frozen: set[Leaf] = field(default_factory=set)  # frozen under a condition
+    reasons: dict[int, Reason] = field(default_factory=dict)  # why a result is unknown
+    tests: dict[int, Site] = field(default_factory=dict)  # where a condition was first tested
+    storages: Storages = field(default_factory=Storages)
     losses: set[int] = field(default_factory=set)  # unseen callables that gave a backward's root
 
 
 @dataclass(eq=False, slots=True)
 class Trace:
+    operations: Operations
     known: Knowledge = field(default_factory=Knowledge)
     began: int = 0  # older nodes are from the top level, or from an earlier entry point
     events: list[Event] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     accumulations: list[Accumulation] = field(default_factory=list)
-    escapes: list[tuple[Node, Point, int]] = field(default_factory=list)  # to unseen code
+    added: dict[Hashable, int] = field(default_factory=dict)  # when a total last grew
+    escapes: list[Escape] = field(default_factory=list)
     returned: list[tuple[Node, Frame]] = field(default_factory=list)  # totals that left a frame
     executed: set[ast.stmt] = field(default_factory=set)
+    evaluated: set[ast.AST] = field(default_factory=set)  # calls and functions, callbacks aside
     called: set[ast.AST] = field(default_factory=set)
+    assumed: list[Callback] = field(default_factory=list)
+    repeatable: dict[ast.AST, Point] = field(default_factory=dict)  # under unknown decorators
+    skipped: bool = False  # other settings, or an exception, may take another path
+    no_numbers: Site | None = None  # shows that reading a number would stall the device
     callers: dict[ast.AST, set[ast.AST | None]] = field(default_factory=lambda: defaultdict(set))
     closed: dict[ast.AST, bool] = field(default_factory=dict)  # see `memory.is_closed`
     imported: set[ast.AST] = field(default_factory=set)
@@ -166,13 +221,14 @@ class Trace:
     lost_backwards: list[tuple[Point, int]] = field(default_factory=list)
     gradients_set: list[int] = field(default_factory=list)  # by hand, or perhaps by a callback
     listed: dict[int, Value] = field(default_factory=dict)  # a term, as its container holds it
-    lambdas: dict[ast.Lambda, Point] = field(default_factory=dict)  # where each was made
+    closures: dict[ast.AST, Function] = field(default_factory=dict)  # functions as last defined
     method_calls: dict[tuple[Instance, str], list[Point]] = field(
         default_factory=lambda: defaultdict(list)
     )
     saved: dict[str | None, bool] = field(default_factory=dict)  # file name -> has a graph
     eval_calls: list[Point] = field(default_factory=list)
     unseen_names: set[str] = field(default_factory=set)  # attributes asked of unknown values
+    unknown_calls: dict[Site, Reason] = field(default_factory=dict)  # that were given a graph
     misuses: list[Site] = field(default_factory=list)  # calls that cannot work on their value
     made: set[ast.ClassDef] = field(default_factory=set)  # classes that were instantiated
     # Where an object's methods are called in an assumed order: when each call began, and which.

@@ -135,13 +135,14 @@ class Node:
         "op",
         "parents",
         "point",
+        "saved",
         "saves",
         "severed",
         "sums",
         "time",
         "tracked",
     )
-    cell: tuple[Obj, object]  # of a hold: the object and key written
+    cell: tuple[Obj, object]  # of a hold or a pass: the object and key written
     severed: Node
 
     def __init__(
@@ -156,8 +157,9 @@ class Node:
         self.guard = ALWAYS
         self.leaves = NO_LEAVES
         self.saves = False  # it keeps tensors for backward, so a second backward fails
+        self.saved: tuple[int, ...] = ()  # the symbols of those that it is known to keep
         self.tracked = False  # it is a graph on better evidence than an unseen call
-        self.has_graph = False  # it is solid, or the whole run shows that it is a graph
+        self.has_graph = False  # it is `tracked`, or the whole run shows that it is a graph
         self.detached = False  # everything above it was cut, so it exists for checking only
         self.foreign = False  # it has an input from outside the project
         self.callee = 0  # of an unseen call: the symbol of what was called

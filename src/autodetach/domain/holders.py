@@ -8,7 +8,7 @@ from functools import partial
 
 from autodetach.domain.graph import NO_SUMS, Node
 from autodetach.domain.heap import NEVER, Cell
-from autodetach.domain.state import Machine
+from autodetach.domain.state import State
 from autodetach.domain.values import (
     ITEMS,
     Choice,
@@ -30,7 +30,7 @@ _COMPOSITE = frozenset({Tup, Choice, List, Dict})
 
 
 def mapped(
-    m: Machine, value: Value, change: Callable[[Node], Node], since: int = NEVER, depth: int = 4
+    m: State, value: Value, change: Callable[[Node], Node], since: int = NEVER, depth: int = 4
 ) -> Value:
     """The value with each graph changed. Lists and dicts made `since` are changed in place."""
     if type(value) is Ref:
@@ -53,7 +53,7 @@ def mapped(
 
 
 def held(
-    m: Machine,
+    m: State,
     value: Value,
     owner: Obj,
     key: object,
@@ -79,7 +79,7 @@ def held(
 
 
 def _hold(
-    m: Machine, cell: Cell, target: Located | None, sums: frozenset[ast.stmt], parent: Node
+    m: State, cell: Cell, target: Located | None, sums: frozenset[ast.stmt], parent: Node
 ) -> Node:
     node = m.move("hold", parent, target)
     node.cell = cell
@@ -88,21 +88,21 @@ def _hold(
     return node
 
 
-def note_shape(m: Machine, expr: object, value: Value) -> None:
+def note_shape(m: State, expr: object, value: Value) -> None:
     shape, before = shape_of(m, value), m.trace.shapes.get(expr)
     m.trace.shapes[expr] = shape if before is None or before is shape else shape.either(before)
 
 
-def passed(m: Machine, value: Value, expr: Located | None) -> Value:
+def passed(m: State, value: Value, expr: Located | None, parameter: Cell) -> Value:
     """The value as a parameter."""
     if type(value) is Ref and value.node and expr:
         node = m.move("pass", value.node, expr)
-        node.op = "tensor" if value.known else "unknown"
+        node.op, node.cell = "tensor" if value.known else "unknown", parameter
         return value.on(node)
     return value
 
 
-def read(m: Machine, value: Value, expr: Located | None) -> Value:
+def read(m: State, value: Value, expr: Located | None) -> Value:
     """The value as `expr` reads it."""
     if type(value) is Choice and len(found := m.possible(value)) == 1 and found[0][0] <= m.path:
         value = found[0][1]
@@ -120,7 +120,7 @@ def read(m: Machine, value: Value, expr: Located | None) -> Value:
 _TENSOR, _PLAIN, _MIXED = Shape("tensor"), Shape("plain"), Shape("mixed")
 
 
-def shape_of(m: Machine, value: Value, depth: int = 3) -> Shape:
+def shape_of(m: State, value: Value, depth: int = 3) -> Shape:
     """How the tensors lie in a value, which decides how to write its detach."""
     if type(value) is Ref:
         return _TENSOR if value.known or value.symbol in m.trace.known.tensors else Shape("unknown")

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from operator import itemgetter
 
-from autodetach.domain.graph import ALWAYS, DOUBT, DOUBTFUL, NO_SUMS, ONE_OF, Guard, Node
+from autodetach.domain.events import Reason
+from autodetach.domain.graph import ALWAYS, DOUBT, DOUBTFUL, NO_SUMS, ONE_OF, UNSURE, Guard, Node
 from autodetach.domain.heap import NEVER, Cell, Outcome
-from autodetach.domain.state import Exit, Machine
+from autodetach.domain.state import Exit, State
 from autodetach.domain.values import (
     FALSE,
     ITEMS,
@@ -34,7 +35,7 @@ _TENSORS, _UNKNOWNS = object(), object()  # two families of options
 _VALUE = itemgetter(1)
 
 
-def guarded(m: Machine, value: Value, guard: Guard) -> Value:
+def guarded(m: State, value: Value, guard: Guard) -> Value:
     """The value, with its graphs reachable only where the guard holds."""
     if not guard:
         return value
@@ -51,7 +52,7 @@ def guarded(m: Machine, value: Value, guard: Guard) -> Value:
     return value
 
 
-def join(m: Machine, found: Iterable[Option]) -> Value:
+def join(m: State, found: Iterable[Option]) -> Value:
     m.spend()
     groups: dict[object, list[Option]] = {}
     for guard, value in found:
@@ -70,7 +71,7 @@ def join(m: Machine, found: Iterable[Option]) -> Value:
     return merged[0][1] if len(merged) == 1 else Choice(merged)
 
 
-def any_of(m: Machine, values: Sequence[Value]) -> Value:
+def any_of(m: State, values: Sequence[Value]) -> Value:
     """An element whose index is not known."""
     if len(values) == 1:
         return guarded(m, values[0], ONE_OF)
@@ -89,7 +90,7 @@ def _family(value: Value) -> object:
     return value.name if type(value) is Library else value
 
 
-def _merge(m: Machine, group: list[Option]) -> Option:
+def _merge(m: State, group: list[Option]) -> Option:
     guard, first = group[0]
     same = True
     for other, value in group[1:]:
@@ -107,7 +108,7 @@ def _merge(m: Machine, group: list[Option]) -> Option:
             if type(value) is Plain:
                 joined.number &= value.number
                 joined.scaled |= value.scaled
-                joined.measured |= value.measured
+                joined.may_be_zero |= value.may_be_zero
         return guard, joined
     if type(first) is Tup:
         tuples = [(g, value) for g, value in group if type(value) is Tup]
@@ -116,7 +117,7 @@ def _merge(m: Machine, group: list[Option]) -> Option:
     return guard, first
 
 
-def _merge_refs(m: Machine, group: list[tuple[Guard, Ref]]) -> Ref:
+def _merge_refs(m: State, group: list[tuple[Guard, Ref]]) -> Ref:
     joined = Ref(None, group[0][1].symbol, True, True)
     nodes, roles, symbols = [], [], {}
     for guard, ref in group:
@@ -146,7 +147,7 @@ def _merge_refs(m: Machine, group: list[tuple[Guard, Ref]]) -> Ref:
     return joined
 
 
-def _fewer(m: Machine, merged: list[Option]) -> list[Option]:
+def _fewer(m: State, merged: list[Option]) -> list[Option]:
     """Blur constants first, then give the last options up as unknown."""
     blurred = [o for o in merged if type(o[1]) is Const and o[1].value is not None]
     if len(blurred) > 1:
@@ -155,16 +156,16 @@ def _fewer(m: Machine, merged: list[Option]) -> list[Option]:
     if len(merged) <= MOST_OPTIONS:
         return merged
     lost = Choice(merged[MOST_OPTIONS - 1 :])
-    m.escape(lost)
+    m.escape(lost, Reason.TOO_MANY)
     return [*merged[: MOST_OPTIONS - 1], (ALWAYS, perhaps_holding(m, m.nodes(lost)))]
 
 
-def perhaps_holding(m: Machine, nodes: Sequence[Node]) -> Ref:
+def perhaps_holding(m: State, nodes: Sequence[Node]) -> Ref:
     """An unknown value that may have any of these graphs, or none."""
     return m.unknown(m.gate(m.node("join", tuple(nodes), None), DOUBTFUL) if nodes else None)
 
 
-def shortened(m: Machine, items: Sequence[Value], most: int = MOST_ITEMS) -> Tup:
+def shortened(m: State, items: Sequence[Value], most: int = MOST_ITEMS) -> Tup:
     """Any number of the items, with those in the middle joined if there are too many."""
     if len(items) > most:
         end = len(items) - most + 2
@@ -172,7 +173,7 @@ def shortened(m: Machine, items: Sequence[Value], most: int = MOST_ITEMS) -> Tup
     return Tup(tuple(items), False)
 
 
-def _join_contents(m: Machine, found: list[tuple[Guard, Tup]]) -> Tup:
+def _join_contents(m: State, found: list[tuple[Guard, Tup]]) -> Tup:
     """Join a list's contents. Items that all ways share keep their place, without a guard."""
     first = found[0][1]
     if all(len(tup.items) == len(first.items) for _, tup in found):
@@ -191,7 +192,7 @@ def _join_contents(m: Machine, found: list[tuple[Guard, Tup]]) -> Tup:
     )
 
 
-def _outcome(m: Machine, mark: int, horizon: int, value: Value | None) -> Outcome:
+def _outcome(m: State, mark: int, horizon: int, value: Value | None) -> Outcome:
     changes = m.heap.changes(mark, horizon)
     if m.updates.cells:
         for cell, (held, born) in changes.items():
@@ -202,7 +203,7 @@ def _outcome(m: Machine, mark: int, horizon: int, value: Value | None) -> Outcom
     return Outcome(m.path, changes, min(horizon, m.clock), value)
 
 
-def _meet(m: Machine, outcomes: list[Outcome]) -> Value | None:
+def _meet(m: State, outcomes: list[Outcome]) -> Value | None:
     common = outcomes[0].path
     for outcome in outcomes[1:]:
         common &= outcome.path
@@ -219,11 +220,9 @@ def _meet(m: Machine, outcomes: list[Outcome]) -> Value | None:
             return _join_contents(m, [(g, tup) for g, tup in found if type(tup) is Tup])
         if len(found) == 1:
             guard, value = found[0]
-            return (
-                guarded(m, value, guard)
-                if type(cell[0]) is Instance and type(value) is Ref
-                else value
-            )
+            if type(cell[0]) is not Instance:
+                guard = _unchanging(m, guard)
+            return guarded(m, value, guard) if type(value) is Ref else value
         return join(m, found)
 
     m.path = common
@@ -237,7 +236,15 @@ def _meet(m: Machine, outcomes: list[Outcome]) -> Value | None:
     return join(m, values)
 
 
-def branch(m: Machine, arms: Sequence[tuple[Guard, Callable[[], Value | None]]]) -> Value | None:
+def _unchanging(m: State, guard: Guard) -> Guard:
+    """Those conditions that have one value in all iterations, as an option has."""
+    if not m.iterations:
+        return ALWAYS
+    start, origins = m.iterations[-1].loop.start, m.trace.known.origins
+    return frozenset(n for n in guard - UNSURE if origins.get(abs(n), abs(n)) < start)
+
+
+def branch(m: State, arms: Sequence[tuple[Guard, Callable[[], Value | None]]]) -> Value | None:
     """Run each arm under its guard. An arm that gives None does not reach its end."""
     store, path, grad = m.heap, m.path, m.grad
     mark = len(store.journal)
@@ -261,7 +268,7 @@ def branch(m: Machine, arms: Sequence[tuple[Guard, Callable[[], Value | None]]])
     return _meet(m, outcomes)
 
 
-def each(m: Machine, choice: Choice, run: Callable[[Value], Value]) -> Value:
+def each(m: State, choice: Choice, run: Callable[[Value], Value]) -> Value:
     """Apply something with effects to every option of a choice."""
     found, path = m.possible(choice), m.path
     usable = [o for o in found if not (type(o[1]) is Const and o[1].value is None)] or found
@@ -272,7 +279,7 @@ def each(m: Machine, choice: Choice, run: Callable[[Value], Value]) -> Value:
     return result or m.unknown()
 
 
-def over(m: Machine, choice: Choice, read: Callable[[Value], Value]) -> Value:
+def over(m: State, choice: Choice, read: Callable[[Value], Value]) -> Value:
     """Apply something without effects to every option of a choice."""
     found = m.possible(choice)
     usable = [o for o in found if not (type(o[1]) is Const and o[1].value is None)] or found
@@ -281,13 +288,13 @@ def over(m: Machine, choice: Choice, read: Callable[[Value], Value]) -> Value:
     return join(m, [(guard, read(option)) for guard, option in usable])
 
 
-def leave(m: Machine, exit: Exit, value: Value | None = None) -> None:
+def leave(m: State, exit: Exit, value: Value | None = None) -> None:
     """Take a `return`, `break` or `continue`."""
     exit.outcomes.append(_outcome(m, exit.mark, NEVER, value))
     m.heap.barrier = m.tick()
 
 
-def arrive(m: Machine, exit: Exit, falls: bool, value: Value | None = None) -> Value | None:
+def arrive(m: State, exit: Exit, falls: bool, value: Value | None = None) -> Value | None:
     """Meet the ways that left through `exit`, and the present one if it `falls` through."""
     if not exit.outcomes:
         return value

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from autodetach.domain.graph import NO_LEAVES, Leaves
-from autodetach.domain.state import Machine
+from autodetach.domain.state import State
 from autodetach.domain.values import (
     Choice,
     Dict,
@@ -60,19 +60,19 @@ def descendants(module: Instance) -> dict[Instance, list[Value]]:
     return found
 
 
-def unseen_weights(m: Machine, symbol: int) -> Leaves:
+def unknown_weights(m: State, symbol: int) -> Leaves:
     """The weights that an unknown value may have. A part of one shares those of the whole."""
-    leaves = m.unseen_leaves.get(symbol)
+    leaves = m.weights.unknown.get(symbol)
     if leaves is None:
         related = m.aliases.get(symbol, ())
-        if symbol in m.parents:
-            related = (m.parents[symbol],)
-        leaves = m.leaf(None, symbol).union(*(unseen_weights(m, other) for other in related))
-        m.unseen_leaves[symbol] = leaves
+        if symbol in m.weights.parents:
+            related = (m.weights.parents[symbol],)
+        leaves = m.leaf(None, symbol).union(*(unknown_weights(m, other) for other in related))
+        m.weights.unknown[symbol] = leaves
     return leaves
 
 
-def weights_of(m: Machine, module: Instance) -> Leaves:
+def weights_of(m: State, module: Instance) -> Leaves:
     found = []
     for layer, own in descendants(module).items():
         found.append(layer.leaves or NO_LEAVES)
@@ -80,11 +80,11 @@ def weights_of(m: Machine, module: Instance) -> Leaves:
             if type(part) is Ref and part.role and part.role.kind == "weights":
                 found.append(part.role.leaves)
             elif type(part) is Ref and not part.known and not part.node:
-                found.append(unseen_weights(m, part.symbol))
+                found.append(unknown_weights(m, part.symbol))
     return NO_LEAVES.union(*found)
 
 
-def weight(m: Machine, leaves: Leaves) -> Ref:
+def weight(m: State, leaves: Leaves) -> Ref:
     """One tensor that stands for all of these weights."""
     ref = m.tensor(m.node("leaf", (), None, leaves=leaves) if leaves else None)
     ref.role = Role("weights", leaves)
@@ -103,18 +103,18 @@ def holds_modules(value: Value, depth: int = 2) -> bool:
     )
 
 
-def blur(m: Machine, value: Value, depth: int = 2) -> None:
+def blur(m: State, value: Value, depth: int = 2) -> None:
     """The value was picked by an unknown index, so its weights stand for its siblings' too."""
     for part in _flat([value]):
-        if type(part) is Instance and part not in m.blurred:
-            m.blurred.add(part)
+        if type(part) is Instance and part not in m.weights.blurred:
+            m.weights.blurred.add(part)
             for leaf in weights_of(m, part) if part.module else part.leaves or ():
                 leaf.many = True
             for inner in part.cells.values() if depth and not part.module else ():
                 blur(m, inner, depth - 1)
 
 
-def deep_copy(m: Machine, value: Value, copies: dict[Value, Value]) -> Value:
+def deep_copy(m: State, value: Value, copies: dict[Value, Value]) -> Value:
     """PyTorch copies leaves only, so the copy has weights of its own and no other graph."""
     if value in copies:
         return copies[value]
@@ -129,10 +129,8 @@ def deep_copy(m: Machine, value: Value, copies: dict[Value, Value]) -> Value:
         return Choice([(guard, deep_copy(m, v, copies)) for guard, v in value.options])
     copy: Instance | List | Dict
     if type(value) is Instance:
-        copy = Instance(m.tick(), value.cls, value.base, m.point, value.module)
+        copy = Instance(m.tick(), value.cls, value.base, m.point)
         copy.leaves = m.leaf(None) if value.leaves else None
-        if value in m.neurons:
-            m.neurons.append(copy)
     elif type(value) is List:
         copy = List(m.tick(), Tup(()), value.bounded)
     elif type(value) is Dict:

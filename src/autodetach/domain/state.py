@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import ast
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
-from pathlib import Path
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
-from autodetach.domain.events import Trace
+from autodetach.domain.events import Escape, Reason, Trace
 from autodetach.domain.graph import (
     ALWAYS,
     NO_LEAVES,
@@ -22,12 +20,11 @@ from autodetach.domain.graph import (
     compatible,
 )
 from autodetach.domain.heap import Heap, Outcome
+from autodetach.domain.operations import Operations
 from autodetach.domain.values import (
     ITEMS,
     TRUE,
-    Call,
     Choice,
-    Class,
     Const,
     Dict,
     Frame,
@@ -40,10 +37,7 @@ from autodetach.domain.values import (
     Tup,
     Value,
 )
-from autodetach.source.program import Located, Project, Site, SourceFile
-
-if TYPE_CHECKING:
-    from autodetach.interpret.memo.memory import Remembered
+from autodetach.source.program import Located, Site, SourceFile
 
 Probe = Callable[[Site], bool]
 """Says whether a rewrite added the call at a site."""
@@ -51,6 +45,40 @@ Probe = Callable[[Site], bool]
 
 class OutOfBudget(Exception):
     pass
+
+
+@dataclass(eq=False, slots=True)
+class Conditions:
+    """How the conditions of a run relate to each other."""
+
+    literals: dict[int, int] = field(default_factory=dict)  # what a symbol's truth stands for
+    implied: dict[int, Guard] = field(default_factory=dict)  # what else holds where one does
+    equalities: dict[object, list[int]] = field(default_factory=dict)  # that exclude each other
+    consulted: list[int] = field(default_factory=list)  # those of the path that decided something
+    settings: dict[Const, int] = field(default_factory=dict)  # constants that count both ways
+
+
+@dataclass(eq=False, slots=True)
+class Weights:
+    """What is known of the weights of values whose class is not."""
+
+    unknown: dict[int, Leaves] = field(default_factory=dict)  # by symbol
+    parents: dict[int, int] = field(default_factory=dict)  # whose attribute a symbol is
+    members: set[int] = field(default_factory=set)  # unknown values on a module
+    blurred: set[Value] = field(default_factory=set)
+    last_freeze: int = 0  # when `frozen` last changed
+
+
+@dataclass(eq=False, slots=True)
+class Progress:
+    """Counts that tell whether one more iteration of a loop is worth running."""
+
+    activity: int = 0  # events, and nodes of a graph
+    folds: int = 0  # conditions that an iteration's number decided
+    skips: int = 0  # code that was passed over and has not run yet
+    carries: int = 0  # backward passes that reached an earlier iteration
+    fanout: int = 1  # the product of the lengths of the enclosing loops over literals
+    repeats: int = 0  # how many enclosing loops are past their first iteration
 
 
 class Exit:
@@ -64,102 +92,36 @@ class Exit:
         self.outcomes: list[Outcome] = []
 
 
-class Machine(ABC):
-    # CPython does not speed up the look-ups of an object with this many attributes in a dict.
+class State:
+    """Where a run is, its heap and its graph. It can execute nothing."""
+
     __slots__ = (
-        *("project", "budget", "probe", "clock", "trace", "heap", "frame", "frames", "point"),
-        *("path", "iterations", "grad", "returns", "breaks", "continues", "modules", "updates"),
-        *("attributes", "frozen", "symbols", "parents", "aliases", "unseen_leaves", "leaves"),
-        *("neurons", "scalers", "observers", "added", "last_items", "operands", "literals"),
-        *("implied", "equalities", "members", "classes", "blurred", "running", "memory", "reads"),
-        *("last_freeze", "costs", "brief", "hooks", "consulted", "folds", "skips", "carries"),
-        *("fanout", "activity", "repeats", "bases"),
+        *("budget", "probe", "clock", "trace", "frame", "point", "path", "iterations", "grad"),
+        *("heap", "updates", "attributes", "frozen", "reads", "symbols", "aliases", "bases"),
+        *("conditions", "weights", "progress"),
     )
 
-    def __init__(self, project: Project, file: SourceFile, budget: int, probe: Probe | None):
-        self.project = project
-        self.budget = budget
+    def __init__(self, file: SourceFile, operations: Operations, probe: Probe | None) -> None:
+        self.budget = 0
         self.probe = probe
         self.clock = 10
-        self.trace = Trace()
-        self.heap = Heap()
+        self.trace = Trace(operations)
         self.frame = Frame(1, file, None)
-        self.frames = [self.frame]
         self.point = Point(self.frame, ast.Pass(lineno=1, col_offset=0), ())
         self.path: Guard = ALWAYS
         self.iterations: tuple[Iteration, ...] = ()
         self.grad = True
-        self.returns = self.breaks = self.continues = Exit(0)
-        self.modules: dict[Path, Frame | None] = {file.path: self.frame}
+        self.heap = Heap()
         self.updates = Obj(1)  # symbol -> the tensor after its last in-place change
         self.attributes = Obj(1)  # (symbol, name) -> what was stored on an unknown value
         self.frozen = Obj(1)  # leaf -> whether requires_grad is off
+        self.reads: list[tuple[Obj, object, Value | None]] = []  # attributes, and older variables
         self.symbols: dict[Hashable, int] = {}
-        self.parents: dict[int, int] = {}  # the symbol that an attribute's symbol belongs to
         self.aliases: dict[int, tuple[int, ...]] = {}  # the symbols that a joined tensor may be
         self.bases: dict[int, Ref] = {}  # the tensor that a symbol is a view of
-        self.unseen_leaves: dict[int, Leaves] = {}
-        self.leaves: list[Leaf] = []
-        self.neurons: list[Instance] = []
-        self.scalers: set[int] = set()  # unknown values that scaled a loss
-        self.observers: set[int] = set()  # unknown values that were made from a model
-        self.added: dict[Hashable, int] = {}  # when a statement last added to a total
-        # By list and index: the item that was last stored, and the contents that it left.
-        self.last_items: dict[tuple[List, object], tuple[Value, Tup]] = {}
-        self.operands: dict[ast.expr, Value] | None = None  # filled while a sum is evaluated
-        self.literals: dict[int, int] = {}  # the condition that a symbol's truth stands for
-        self.implied: dict[int, Guard] = {}  # what else holds where a condition does
-        self.equalities: dict[object, list[int]] = {}  # conditions that exclude each other
-        self.members: set[int] = set()  # unknown values that are attributes of a module
-        self.classes: dict[Frame, Class] = {}  # by the frame of their body
-        self.blurred: set[Value] = set()
-        self.running: list[ast.AST] = []  # the functions on the stack
-        self.memory: dict[object, Remembered] = {}
-        self.reads: list[tuple[Obj, object, Value | None]] = []  # attributes, and older variables
-        self.last_freeze = 0  # when `frozen` last changed
-        self.costs: dict[ast.AST, tuple[int, int]] = {}  # a function's calls, and their steps
-        self.brief: set[ast.AST] = set()  # functions whose last call was too short to remember
-        # By layer and registration: the hook, whether it gets the output, and where it is there.
-        self.hooks: dict[Instance | None, dict[ast.stmt, tuple[Value, bool, Guard]]] = {}
-        self.consulted: list[int] = []  # the conditions of the path that have decided something
-        self.folds = 0  # counts the conditions that were decided by an iteration's number
-        self.skips = 0  # counts the code that was passed over and has not run yet
-        self.carries = 0  # counts the backward passes that reached an earlier iteration
-        self.fanout = 1  # the product of the lengths of the enclosing loops over literals
-        self.activity = 0  # counts what makes another iteration of a loop worth running
-        self.repeats = 0  # how many enclosing loops are past their first iteration
-
-    @abstractmethod
-    def evaluate(self, node: ast.expr) -> Value: ...
-
-    @abstractmethod
-    def execute(self, block: list[ast.stmt]) -> bool:
-        """Run statements, and say whether control can reach their end."""
-
-    @abstractmethod
-    def call(self, callee: Value, call: Call) -> Value: ...
-
-    @abstractmethod
-    def call_method(self, receiver: Value, name: str, call: Call) -> Value: ...
-
-    @abstractmethod
-    def attribute(self, owner: Value, name: str, node: ast.expr | None = None) -> Value: ...
-
-    @abstractmethod
-    def set_attribute(
-        self, owner: Value, name: str, value: Value, node: Located | None
-    ) -> None: ...
-
-    @abstractmethod
-    def stream(self, value: Value) -> Stream: ...
-
-    @abstractmethod
-    def repeat(self, run: Callable[[], object]) -> None:
-        """Do something as often as a loop would."""
-
-    @abstractmethod
-    def operand(self, node: ast.expr) -> Value:
-        """Evaluate a part of a formula, and note its value if a sum is being evaluated."""
+        self.conditions = Conditions()
+        self.weights = Weights()
+        self.progress = Progress()
 
     def spend(self) -> None:
         """Count a statement, a call or a join against the budget."""
@@ -173,7 +135,7 @@ class Machine(ABC):
 
     def now(self, expr: Located | None) -> tuple[Point, Located | None, Guard, int]:
         """The first fields of an event."""
-        self.activity += 1
+        self.progress.activity += 1
         return self.point, expr, self.path, self.tick()
 
     def symbol(self, *key: object) -> int:
@@ -189,12 +151,6 @@ class Machine(ABC):
                         youngest = origin
             origins[found] = youngest
         return found
-
-    def new_frame(self, file: SourceFile, outer: Frame | None, caller: Point | None) -> Frame:
-        self.clock += 1
-        frame = Frame(self.clock, file, outer, caller)
-        self.frames.append(frame)
-        return frame
 
     def plain(self) -> Plain:
         self.clock += 1
@@ -221,8 +177,7 @@ class Machine(ABC):
         return List(self.tick(), Tup(tuple(items), exact))
 
     def leaf(self, expr: Located | None, symbol: int = 0) -> Leaves:
-        self.leaves.append(Leaf(self.point.site(expr), self.tick(), symbol))
-        return frozenset(self.leaves[-1:])
+        return frozenset({Leaf(self.point.site(expr), self.tick(), symbol)})
 
     def contents(self, value: List) -> Tup:
         items = value.cells[ITEMS]
@@ -257,7 +212,7 @@ class Machine(ABC):
         node.detached = detached
         node.saves = saves and not detached
         self.trace.nodes.append(node)
-        self.activity += node.tracked
+        self.progress.activity += node.tracked
         return node
 
     def move(self, kind: Kind, parent: Node, expr: Located | None) -> Node:
@@ -305,7 +260,9 @@ class Machine(ABC):
             return choice.options
         found = [option for option in choice.options if compatible(option[0], path)]
         if len(found) < len(choice.options):
-            self.consulted += [-n for guard, _ in choice.options for n in guard if -n in path]
+            self.conditions.consulted += [
+                -n for guard, _ in choice.options for n in guard if -n in path
+            ]
         return found or choice.options
 
     def refs(self, value: Value, seen: set[Value] | None = None, depth: int = 5) -> list[Ref]:
@@ -364,10 +321,10 @@ class Machine(ABC):
         gate.guard = guard
         return gate
 
-    def escape(self, value: Value) -> None:
-        """Unseen code gets the value, and may backpropagate it."""
+    def escape(self, value: Value, reason: Reason, kept: bool = False) -> None:
+        """Code that is not followed gets the value's graphs, and may backpropagate them."""
         for node in self.nodes(value, deep=True):
-            self.trace.escapes.append((node, self.point, self.tick()))
+            self.trace.escapes.append(Escape(node, self.point, self.tick(), reason, kept))
             if node.sums:
                 self.needs_tensor(node, "", None)
 

@@ -7,17 +7,17 @@ from collections.abc import Hashable
 
 from autodetach.domain.events import Accumulation, Term
 from autodetach.domain.holders import shape_of
-from autodetach.domain.state import Machine
+from autodetach.domain.state import State
 from autodetach.domain.values import Dict, List, Obj, Ref, Tup, Value
 
 Part = tuple[ast.expr, Value]
 
 
-def this_sum(m: Machine) -> frozenset[ast.stmt]:
+def this_sum(m: State) -> frozenset[ast.stmt]:
     return frozenset({m.point.statement})
 
 
-def parts_of(m: Machine, expr: ast.expr, value: Value) -> list[Part]:
+def parts_of(m: State, expr: ast.expr, value: Value) -> list[Part]:
     """A display's elements with their values; anything else is one part."""
     inner: list[Part] = []
     if isinstance(expr, ast.Tuple | ast.List) and isinstance(value, Tup | List):
@@ -30,14 +30,14 @@ def parts_of(m: Machine, expr: ast.expr, value: Value) -> list[Part]:
     return [part for pair in inner for part in parts_of(m, *pair)] or [(expr, value)]
 
 
-def note_change(m: Machine, value: Value) -> None:
+def note_change(m: State, value: Value) -> None:
     """A change in place shows in a container that holds the tensor, but not in its number."""
     if type(value) is Ref and (stored := m.trace.listed.get(value.symbol)):
         m.needs_tensors(stored, "change", None)
 
 
 def record_growth(
-    m: Machine,
+    m: State,
     target: ast.expr,
     owner: Obj | None,
     key: Hashable,
@@ -58,9 +58,9 @@ def record_growth(
         m.trace.listed.update({t.value.symbol: total for t in terms if type(t.value) is Ref})
     which = (statement, owner, key)
     continues = previous is None or any(statement in node.sums for node in m.nodes(previous))
-    earlier = m.added.get(which, 0) if continues else 0
-    m.activity += 1
-    m.added[which] = time = m.tick()
+    earlier = m.trace.added.get(which, 0) if continues else 0
+    m.progress.activity += 1
+    m.trace.added[which] = time = m.tick()
     m.trace.accumulations.append(
         Accumulation(
             m.point, None, m.path, time, target, owner, terms, m.nodes(total), previous, earlier

@@ -26,6 +26,7 @@ class Const(Value):
 
 
 NONE, TRUE, FALSE = Const(None), Const(True), Const(False)
+MAIN = Const("__main__")
 
 
 @dataclass(eq=False, slots=True)
@@ -38,7 +39,7 @@ class Plain(Value):
     counts: bool = False  # a loop's counter, give or take a constant
     place: tuple[int, int] | None = None  # which count it is from, and how far past its start
     scaled: bool = False  # computed from a GradScaler's scale
-    measured: bool = False  # computed from a tensor's value, so that it may well be zero
+    may_be_zero: bool = False  # a tensor's value, a difference, or a count from 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,7 +106,8 @@ class Native(Value):
 
     run: Callable[[Call], Value]
     method: str = ""
-    receiver: Value | None = None
+    receiver: Value | None = None  # or whatever else it holds on to
+    attributes: dict[str, Value] = field(default_factory=dict)
 
 
 @dataclass(eq=False, slots=True)
@@ -205,17 +207,39 @@ class Module(Value):
     path: Path
 
 
+@dataclass(frozen=True, slots=True)
+class Reset:
+    """How a library resets its stateful layers: one by its `method`, a network by a `function`."""
+
+    method: str
+    function: str  # its dotted name
+    alias: str  # for its module, where the module's own name is taken
+    nested: bool  # it reaches every layer, not only those of its direct children's classes
+
+
+@dataclass(eq=False)
+class Base:
+    """A class from outside the project. `interpret.registry.LibraryClass` adds what it does."""
+
+    name: str
+    module: bool = False
+    optimizer: bool = False
+    unknown: bool = False
+    driven: bool = False  # a framework calls the methods of its objects
+    reset: Reset | None = None
+
+
 class Class(Obj):
     """A class of the project. `base` is the first library class that it derives from."""
 
     __slots__ = ("base", "fields", "frame", "frozen", "mro", "node")
 
-    def __init__(self, born: int, node: ast.ClassDef, frame: Frame) -> None:
+    def __init__(self, born: int, node: ast.ClassDef, frame: Frame, base: Base) -> None:
         super().__init__(born)
         self.node = node
         self.frame = frame
         self.mro: list[Class] = [self]
-        self.base = ""
+        self.base = base
         self.fields: tuple[str, ...] | None = None  # of a dataclass or a named tuple
         self.frozen = False  # a dataclass whose fields cannot be assigned
 
@@ -231,13 +255,13 @@ class Instance(Obj):
 
     __slots__ = ("base", "cls", "leaves", "made", "module")
 
-    def __init__(self, born: int, cls: Class | None, base: str, made: Point, module: bool) -> None:
+    def __init__(self, born: int, cls: Class | None, base: Base, made: Point) -> None:
         self.born = born
         self.cells = {}
         self.cls = cls
         self.base = base
         self.made = made
-        self.module = module
+        self.module = base.module
         self.leaves: Leaves | None = None  # a layer's own, or an optimizer's if they are known
 
 

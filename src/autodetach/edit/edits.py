@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from autodetach.edit.obligations import Obligation, safety_of
 from autodetach.edit.safety import Safety
-from autodetach.queries.facts import Cut, Failure, Operand, Rebinding
+from autodetach.queries.facts import Cut, Fact, Failure, Operand, Rebinding, RetainedGraph
 from autodetach.source.program import Site
 from autodetach.source.settings import Settings
 
@@ -89,10 +90,16 @@ class Repair:
     """One way to remove a fault. `accepts` names the kinds of `Harm` that are its very purpose."""
 
     title: str
-    safety: Safety
-    note: str
+    obligations: tuple[Obligation, ...]
     edits: tuple[Edit, ...] | Cut
     accepts: tuple[str, ...] = ()
+
+    @property
+    def safety(self) -> Safety:
+        return safety_of(self.obligations)
+
+    def owing(self, obligation: Obligation) -> Repair:
+        return replace(self, obligations=(*self.obligations, obligation))
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,9 +107,15 @@ class Proposal:
     """A finding. The engine offers the first of its `repairs` that stands up to a second look."""
 
     rule: str
+    fact: Fact
     site: Site
     message: str
     labels: tuple[tuple[Site, str], ...]
     repairs: tuple[Repair, ...] = ()
     advice: str = ""  # shown where no repair stands
     failure: Failure | None = None
+    unsettles: bool = False  # its repair, which the author must choose, may make others wrong
+
+    @property
+    def removes_flag(self) -> bool:
+        return isinstance(self.fact, RetainedGraph)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from autodetach.engine.callers import Callers
 from autodetach.engine.grouping import Component, components
 from autodetach.engine.results import Report
 from autodetach.engine.tuning import tuned
@@ -37,37 +38,52 @@ def analyse(
 ) -> Report:
     """Find the faults in `targets`, which are absolute paths, with checked rewrites for them.
 
-    Imports are read wherever they lead; findings and edits stay within `targets`. `unsaved`
-    stands in for files on disk. `jobs=None` uses every core. `progress` is told how many files
-    are done, and of how many. `amend` may change the facts before the rules see them.
+    Imports and callers are read wherever they are; findings and edits stay within `targets`.
+    `unsaved` stands in for files on disk. `jobs=None` uses every core. `progress` is told how many
+    files are done, and of how many. `amend` may change the facts before the rules see them.
     """
     unsaved = unsaved or {}
     resolver = Resolver(unsaved)
     groups, errors, read = components(targets, unsaved, resolver, as_one=amend is not None)
     report = Report(errors=errors, read=read)
     done = len(targets) - sum(len(group.targets) for group in groups)
+    callers, again = Callers(targets, unsaved, resolver), []
+
+    def take(group: Component, part: Report) -> None:
+        nonlocal done
+        report.add(part)
+        done += len(group.targets)
+        if progress:
+            progress(done, len(targets))
+
+    for group, part in _parts(groups, unsaved, resolver, jobs, amend):
+        edited = {path for rewrite in part.rewrites for path in rewrite.splices}
+        if found := edited and callers.of(edited, group.importers):
+            again += components(group.targets, unsaved, resolver, True, found)[0]
+        else:
+            take(group, part)
+    for group, part in _parts(again, unsaved, resolver, jobs, amend):
+        take(group, part)
+    report.findings.sort(key=lambda finding: finding.span.order)
+    report.verdicts.sort(key=lambda verdict: (verdict.span.order, verdict.kind))
+    report.errors = sorted({str(e): e for e in report.errors}.values(), key=str)
+    report.notes = sorted(set(report.notes))
+    return report
+
+
+def _parts(
+    groups: list[Component],
+    unsaved: Mapping[Path, Document],
+    resolver: Resolver,
+    jobs: int | None,
+    amend: Amend | None,
+) -> Iterator[tuple[Component, Report]]:
     workers = min(jobs or _cores(), len(groups))
     if sys.flags.ignore_environment and not sys.flags.safe_path:
         workers = 1  # under `python -E`, they would not heed _WORKER_VARIABLES
     if workers > 1 and sum(group.weight for group in groups) > POOL_FROM:
-        parts = _in_parallel(groups, unsaved, workers)
-    else:
-        parts = (part for group in groups for part in _analyse([group], unsaved, resolver, amend))
-    for count, part in parts:
-        report.findings += part.findings
-        report.errors += part.errors
-        report.notes += part.notes
-        report.documents.update(part.documents)
-        report.read |= part.read
-        done += count
-        if progress:
-            progress(done, len(targets))
-    report.findings.sort(
-        key=lambda f: (f.span.path, f.span.start.cell or 0, f.span.start.line, f.span.start.column)
-    )
-    report.errors = sorted({str(e): e for e in report.errors}.values(), key=str)
-    report.notes = sorted(set(report.notes))
-    return report
+        return _in_parallel(groups, unsaved, workers)
+    return ((group, _analyse([group], unsaved, resolver, amend)[0]) for group in groups)
 
 
 def _cores() -> int:
@@ -80,18 +96,16 @@ def _analyse(
     unsaved: Mapping[Path, Document],
     resolver: Resolver | None = None,
     amend: Amend | None = None,
-) -> list[tuple[int, Report]]:
+) -> list[Report]:
     from autodetach.engine.component import analyse_component
 
     finder = resolver or Resolver(unsaved)
-    return tuned(
-        lambda: [(len(g.targets), analyse_component(g, finder, unsaved, amend)) for g in groups]
-    )
+    return tuned(lambda: [analyse_component(g, finder, unsaved, amend) for g in groups])
 
 
 def _in_parallel(
     groups: list[Component], unsaved: Mapping[Path, Document], workers: int
-) -> Iterator[tuple[int, Report]]:
+) -> Iterator[tuple[Component, Report]]:
     from concurrent.futures import ProcessPoolExecutor, as_completed
 
     share = sum(group.weight for group in groups) / (workers * BATCHES_FOR_A_WORKER)
@@ -108,9 +122,9 @@ def _in_parallel(
         pool = ProcessPoolExecutor(workers, initializer=signal.signal, initargs=quiet)
     try:
         with _worker_variables():
-            futures = [pool.submit(_analyse, batch, unsaved) for batch in batches]
+            futures = {pool.submit(_analyse, batch, unsaved): batch for batch in batches}
         for future in as_completed(futures):
-            yield from future.result()
+            yield from zip(futures[future], future.result(), strict=True)
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -8,17 +8,17 @@ from dataclasses import replace
 
 from autodetach.edit.edits import Proposal, SettingsAt
 from autodetach.edit.layout import Unwritable
+from autodetach.edit.obligations import ONLY_REPAIR
 from autodetach.edit.rendering import render
 from autodetach.edit.safety import Safety
 from autodetach.engine import rules
 from autodetach.engine.program import Program
-from autodetach.engine.trial import STRIP, Candidate, Key, Trial, key_of
+from autodetach.engine.trial import Candidate, Key, Trial, key_of
 from autodetach.queries.facts import Facts
 from autodetach.source.program import Site
 
-STALE = "stale-graph"
 MOST_TRIALS = 60
-_UNSETTLED = "this step also has a stale-graph finding, whose repair may make this one wrong"
+_UNSETTLED = "this step also has a {} finding, whose repair may make this one wrong"
 
 
 class Chooser:
@@ -36,10 +36,10 @@ class Chooser:
         self.program, self.known, self.settings = program, known, settings
         self.wanted, self.writable = wanted, writable
         self.proposals = [proposal for proposal in proposals if wanted(proposal)]
-        self.stale = {
-            _step_of(site)
+        self.unsettled = {
+            _step_of(site): proposal.rule
             for proposal in proposals
-            if proposal.rule == STALE and proposal.failure
+            if proposal.unsettles and proposal.failure
             for site in (proposal.failure.backward, proposal.failure.earlier)
             if site
         }
@@ -53,7 +53,7 @@ class Chooser:
         """The repairs to offer, in the groups that are applied whole."""
         waiting = {p: self._candidates(p) for p in self.proposals}
         firsts = [first for rest in waiting.values() if (first := next(rest, None))]
-        strips = [c for c in firsts if c.proposal.rule == STRIP]
+        strips = [c for c in firsts if c.proposal.removes_flag]
         groups = [[strip] for strip in strips]
         stripped = {strip.proposal.site for strip in strips}
         accepted: list[Candidate] = []
@@ -96,12 +96,12 @@ class Chooser:
 
     def _candidates(self, proposal: Proposal) -> Iterator[Candidate]:
         backward = proposal.failure.backward if proposal.failure else proposal.site
-        affected = proposal.failure is not None or proposal.rule == STRIP
-        unsettled = affected and _step_of(backward) in self.stale
+        affected = proposal.failure is not None or proposal.removes_flag
+        unsettled = affected and self.unsettled.get(_step_of(backward))
         seen = []
         for repair in proposal.repairs:
             if unsettled and repair.safety is not Safety.UNPROVEN:
-                repair = replace(repair, safety=Safety.UNPROVEN, note=_UNSETTLED)
+                repair = repair.owing(ONLY_REPAIR.left_open(_UNSETTLED.format(unsettled)))
             try:
                 candidate = Candidate(proposal, repair, render(repair.edits))
             except Unwritable:
@@ -138,8 +138,6 @@ class Chooser:
     ) -> Iterator[Candidate]:
         flags = [fact for fact in trial.needless_flags() if fact.site not in stripped]
         for proposal in rules.proposals(Facts(retained=flags), self.settings):
-            message = "`retain_graph=True` only hides a graph that outlives its step"
-            proposal = replace(proposal, message=message)
             strip = next(self._candidates(proposal), None) if self.wanted(proposal) else None
             if strip and (unproven or not _is_unproven(strip)):
                 yield strip

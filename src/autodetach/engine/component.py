@@ -6,13 +6,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from autodetach.edit.edits import Proposal
+from autodetach.edit.obligations import note_of, safety_of
 from autodetach.engine import rules
 from autodetach.engine.choosing import Chooser
 from autodetach.engine.grouping import Component
 from autodetach.engine.program import Program
-from autodetach.engine.results import Finding, Label, Report, Rewrite, Span, combine
+from autodetach.engine.results import Finding, Label, Report, Rewrite, combine
 from autodetach.engine.scheduling import internal_error
 from autodetach.engine.trial import Candidate, known_keys
+from autodetach.engine.verdicts import span_of, verdicts
 from autodetach.queries.facts import Facts
 from autodetach.source.document import Document
 from autodetach.source.imports import Resolver
@@ -32,11 +34,12 @@ def analyse_component(
     project, targets = Project(resolver, unsaved), component.targets
     report = Report()
     try:
-        program = Program(project, component.texts, component.importers, targets)
+        program = Program(project, component.texts, component.importers, component.entered)
         report.errors, report.notes = program.errors, program.notes
         _find(program, targets, amend, report)
     except Exception as error:  # one group's trouble must spare the others
         report.findings.clear()
+        report.verdicts.clear()
         report.errors.append(internal_error(component.first, error))
     report.errors += [error for path, error in project.errors.items() if path in targets]
     report.notes += [str(error) for path, error in project.errors.items() if path not in targets]
@@ -86,27 +89,28 @@ def _find(
     for proposal, found in rewrites.items():
         sites = (proposal.site, *(site for site, _ in proposal.labels))
         report.documents.update({site.file.path: site.file.document for site in sites})
-        labels = tuple(Label(_span(site), text) for site, text in proposal.labels)
+        labels = tuple(Label(span_of(site), text) for site, text in proposal.labels)
         advice = "" if found else proposal.advice
         finding = Finding(
-            proposal.rule, _span(proposal.site), proposal.message, labels, found, advice
+            proposal.rule, span_of(proposal.site), proposal.message, labels, found, advice
         )
         report.findings.append(finding)
+    for site, verdict in verdicts(program, [*rewrites, *proposals], targets):
+        report.verdicts.append(verdict)
+        if verdict.state == "not analysed":
+            report.documents[site.file.path] = site.file.document
 
 
 def _rewrite(group: list[Candidate]) -> Rewrite:
     repairs = [candidate.repair for candidate in group]
-    safety = max(repair.safety for repair in repairs)
+    obligations = tuple(dict.fromkeys(one for repair in repairs for one in repair.obligations))
+    safety = safety_of(obligations)
     parts = [Rewrite("", safety, "", (), candidate.splices) for candidate in group]
     return Rewrite(
         ", and ".join(dict.fromkeys(repair.title for repair in repairs)),
         safety,
-        "; ".join(dict.fromkeys(r.note for r in repairs if r.note and r.safety == safety)),
+        note_of(obligations),
         tuple(sorted({candidate.proposal.rule for candidate in group})),
         combine(parts),
+        obligations,
     )
-
-
-def _span(site: Site) -> Span:
-    document = site.file.document
-    return Span(document.path, document.position(site.start), document.position(site.end))

@@ -3,19 +3,36 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 
-from autodetach.domain.events import Backward, Trace
+from autodetach.domain.events import Backward, Reason, Trace
 from autodetach.domain.graph import ALWAYS, Node, Point
-from autodetach.domain.state import Machine, OutOfBudget, Probe
-from autodetach.domain.values import Bound, Call, Class, Const, Frame, Function, Instance, Value
+from autodetach.domain.state import OutOfBudget, Probe, State
+from autodetach.domain.values import (
+    MAIN,
+    Bound,
+    Call,
+    Class,
+    Frame,
+    Function,
+    Instance,
+    Value,
+)
+from autodetach.index.files import file_index
+from autodetach.index.project import Index
+from autodetach.index.uses import Effect
+from autodetach.interpret.callbacks import deferred
 from autodetach.interpret.interpreter import Interpreter
-from autodetach.libraries import lightning
+from autodetach.interpret.machine import Machine
+from autodetach.interpret.registry import behaviour
+from autodetach.libraries import loaded
+from autodetach.queries.observed import Observed
 from autodetach.queries.run import observe
-from autodetach.queries.timeline import Observed
-from autodetach.source.program import Project, SourceFile
+from autodetach.source.program import Definition, Site, SourceFile
+from autodetach.source.variables import place
 
 STEPS = 30_000  # statements for each entry point, and some more for each of its own lines
 STEPS_FOR_A_LINE = 40
@@ -30,6 +47,8 @@ class Entry:
     name: str = ""
     methods: tuple[str, ...] = ()
     used: frozenset[str] = frozenset()  # the methods whose real callers have been seen
+    nth: int | None = None  # set for a function at any depth: which of that name in the file
+    alternatives: bool = False  # settings count both ways, and any `try` may fail
 
     def __str__(self) -> str:
         return f"`{self.name}`" if self.name else "the top level"
@@ -49,6 +68,14 @@ class Run:
     callers: dict[ast.AST, set[ast.AST | None]] = field(default_factory=dict)
     closed: set[ast.AST] = field(default_factory=set)
     backpropagates: bool = False
+    executed: set[ast.stmt] = field(default_factory=set)
+    evaluated: set[ast.AST] = field(default_factory=set)  # calls and functions
+    deferred: list[set[ast.AST]] = field(default_factory=list)  # the same, for each callback
+    skipped: bool = False  # a run of the alternatives may do more
+
+    @cached_property
+    def reached(self) -> set[ast.AST]:
+        return self.evaluated.union(*self.deferred)
 
     def apart_from(self, scopes: Collection[ast.AST]) -> set[ast.AST]:
         """The functions that are programs of their own, and never lead into one of the scopes."""
@@ -61,27 +88,39 @@ class Run:
         return self.closed - leading if self.imported.isdisjoint(scopes) else set()
 
 
+def functions_named(file: SourceFile, name: str) -> list[Definition]:
+    found = file_index(file).definitions.get(name, ())
+    return sorted((node for node in found if isinstance(node, Definition)), key=place)
+
+
 class Session:
     """One file's variables, on which its entries run one after another."""
 
-    def __init__(self, project: Project, file: SourceFile, probe: Probe | None) -> None:
+    def __init__(
+        self, index: Index, file: SourceFile, alternatives: bool, probe: Probe | None = None
+    ) -> None:
         self.file = file
-        self.m = Interpreter(project, file, STEPS, probe)
+        self.m = Interpreter(index, loaded(), file, alternatives, probe)
         self.top = self.m.frame
         self._holds: list[Node] = []
-        self.top.cells["__name__"] = Const("__main__")
+        self.top.cells["__name__"] = MAIN
+        ran = index.project.resolver.run_by(file.path, file.original)
+        self.top.stars = tuple((path.stem, path) for path in reversed(ran))
 
     def run(self, entry: Entry) -> Run:
         m = self.m
         m.budget = budget = STEPS + STEPS_FOR_A_LINE * self._lines(entry)
-        m.added.clear()
-        m.costs.clear()
+        m.calls.costs.clear()
+        m.calls.called_back.clear()
         if entry.name:
             self._guarded(lambda: self._enter(entry))
         else:
             m.trace.called.add(self.file.tree)
+            m.trace.evaluated.add(self.file.tree)
             for statement in self.file.tree.body:
                 self._guarded(lambda: m.execute([statement]))  # noqa: B023
+        for function in self._left_over():
+            self._guarded(partial(self._call_late, function))
         trace = m.trace
         files = {self.file, *trace.files, *(event.point.frame.file for event in trace.events)}
         observed = observe(trace, edited=m.probe is not None)
@@ -100,7 +139,31 @@ class Session:
             trace.callers,
             {node for node, closed in trace.closed.items() if closed},
             any(type(event) is Backward for event in trace.events),
+            trace.executed,
+            trace.evaluated,
+            [callback.evaluated for callback in trace.assumed],
+            trace.skipped,
         )
+
+    def _left_over(self) -> Iterator[Function]:
+        """The functions that train, that no name at the top leads to, and that nothing called."""
+        trace = self.m.trace
+        for node, function in list(trace.closures.items()):
+            named = function.frame.cells.get(getattr(node, "name", ""))
+            if node in trace.called or function.owner or trace.gave_up:
+                continue
+            if function.frame.outer or getattr(named, "node", None) is not node:
+                if file_index(function.frame.file).uses(node).effect & Effect.TRAINS:
+                    yield function
+
+    def _call_late(self, function: Function) -> None:
+        m = self.m
+        written = Site(function.frame.file, function.node).statement.node
+        m.point = Point(
+            function.frame, written if isinstance(written, ast.stmt) else m.point.statement, ()
+        )
+        with deferred(m):
+            m.escape(m.call(function, self._given(function, 0)), Reason.CALLER)
 
     def _lines(self, entry: Entry) -> int:
         value = self.top.cells.get(entry.name)
@@ -122,9 +185,9 @@ class Session:
                 frame.cells.clear()
         m.frames = list(kept)
         self._holds += [node for node in m.trace.nodes if node.kind == "hold"]
-        m.trace = Trace(m.trace.known, m.tick())
-        m.memory.clear()
-        m.consulted.clear()
+        m.trace = Trace(m.trace.operations, m.trace.known, m.tick())
+        m.calls.memory.clear()
+        m.conditions.consulted.clear()
 
     def close(self) -> None:
         """Untie the remaining cycles. No entry can run after this."""
@@ -135,7 +198,7 @@ class Session:
             cls.mro.clear()
         for node in self._holds:
             del node.cell
-        for name in Machine.__slots__:
+        for name in (*State.__slots__, *Machine.__slots__):
             delattr(self.m, name)
 
     def _guarded(self, run: Callable[[], object]) -> None:
@@ -144,8 +207,8 @@ class Session:
             run()
         except (OutOfBudget, RecursionError):
             m.trace.gave_up, m.budget = True, STEPS_AFTER
-            m.grad, m.repeats, m.fanout, m.operands = True, 0, 1, None
-            m.running.clear()
+            m.grad, m.progress.repeats, m.progress.fanout, m.operands = True, 0, 1, None
+            m.calls.running.clear()
         m.frame, m.path, m.iterations = self.top, ALWAYS, ()
         m.heap.journal.clear()
         m.reads.clear()
@@ -160,17 +223,18 @@ class Session:
 
     def _enter(self, entry: Entry) -> None:
         m, value = self.m, self.top.cells.get(entry.name)
+        if entry.nth is not None:
+            node = functions_named(self.file, entry.name)[entry.nth]
+            value = Function(node, self.top)
         if type(value) is Function and not isinstance(value.node, ast.Lambda):
             m.point = Point(self.top, value.node, ())
-            m.escape(m.call(value, self._given(value, 0)))
+            m.escape(m.call(value, self._given(value, 0)), Reason.CALLER)
         elif type(value) is Class:
             m.point = Point(self.top, value.node, ())
             made = m.call(value, Call(None, [], open=True))
-            if type(made) is Instance and lightning.is_lightning(made):
-                lightning.fit(m, made)
-            else:
+            if not (type(made) is Instance and behaviour(made).drive(m, made)):
                 m.repeat(lambda: self._take_turns(made, value, entry))
-                m.escape(made)
+                m.escape(made, Reason.CALLER)
 
     def _take_turns(self, made: Value, cls: Class, entry: Entry) -> None:
         m = self.m
@@ -182,7 +246,7 @@ class Session:
             if type(function) is Function:
                 result = m.call(method, self._given(function, type(method) is Bound))
                 if name not in entry.used:
-                    m.escape(result)
+                    m.escape(result, Reason.CALLER)
 
     def _given(self, function: Function, skipped: int) -> Call:
         """Unknown arguments, any of which may bring a graph."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +22,7 @@ class Component:
     targets: dict[Path, Settings] = field(default_factory=dict)
     texts: dict[Path, bytes] = field(default_factory=dict)
     importers: dict[Path, list[Path]] = field(default_factory=dict)
+    entered: set[Path] = field(default_factory=set)  # the targets, and their callers elsewhere
     weight: int = 0  # bytes of code that trains
 
     @property
@@ -30,14 +31,21 @@ class Component:
         return min(self.targets, key=lambda path: not triggers(self.texts[path]))
 
 
-def _code(path: Path, unsaved: Mapping[Path, Document]) -> bytes:
-    """Raises SourceError."""
-    if path in unsaved:
-        return unsaved[path].code.encode(errors="replace")
-    data = read(path)
-    if is_notebook(path) or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return from_bytes(path, data).code.encode(errors="replace")
-    return data.removeprefix(codecs.BOM_UTF8)
+def code_of(
+    path: Path, unsaved: Mapping[Path, Document], resolver: Resolver
+) -> tuple[bytes, list[Path]]:
+    """The file's code, and the files that it runs with `%run`. Raises SourceError."""
+    document = unsaved.get(path)
+    if document is None:
+        data = read(path)
+        if not (is_notebook(path) or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))):
+            return data.removeprefix(codecs.BOM_UTF8), []
+        document = from_bytes(path, data)
+    return document.code.encode(errors="replace"), resolver.run_by(path, document)
+
+
+def imports_of(path: Path, code: bytes, resolver: Resolver) -> Iterator[Path]:
+    return resolver.imported(path, code.replace(b"\r", b"\n"))
 
 
 def components(
@@ -45,20 +53,22 @@ def components(
     unsaved: Mapping[Path, Document],
     resolver: Resolver,
     as_one: bool = False,
+    callers: Collection[Path] = (),
 ) -> tuple[list[Component], list[SourceError], set[Path]]:
     """The groups in which something trains, the targets that cannot be read, and all files read."""
     texts: dict[Path, bytes] = {}
     importers: dict[Path, list[Path]] = defaultdict(list)
     linked: dict[Path, list[Path]] = defaultdict(list)
-    errors, todo, seen = [], sorted(targets, reverse=True), set(targets)
+    entered = {*targets, *callers}
+    errors, todo, seen = [], sorted(entered, reverse=True), set(entered)
     while todo:
         path = todo.pop()
         try:
-            texts[path] = _code(path, unsaved)
+            texts[path], ran = code_of(path, unsaved, resolver)
         except SourceError as error:
             errors += [error] if path in targets else []
             continue
-        for imported in dict.fromkeys(resolver.imported(path, texts[path].replace(b"\r", b"\n"))):
+        for imported in dict.fromkeys((*imports_of(path, texts[path], resolver), *ran)):
             importers[imported].append(path)
             linked[path].append(imported)
             linked[imported].append(path)
@@ -77,6 +87,7 @@ def components(
             component.weight += len(texts[path]) if triggers(texts[path]) else 0
             if path in targets:
                 component.targets[path] = targets[path]
+        component.entered = entered.intersection(component.texts)
         if component.weight or as_one:
             found.append(component)
     return found, errors, seen

@@ -8,15 +8,18 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from autodetach.domain.state import Probe
+from autodetach.engine.audit import Audit
 from autodetach.engine.entries import Entry, Run, Session
 from autodetach.engine.scheduling import Explorer
 from autodetach.index.outline import outlines
+from autodetach.index.project import Index
 from autodetach.index.suspects import suspects
-from autodetach.queries.facts import Facts, LoadedData
+from autodetach.queries.facts import Doubt, Facts, GrowingTotal, LoadedData, RetainedGraph
 from autodetach.queries.merging import merge
-from autodetach.queries.timeline import Observed
+from autodetach.queries.observed import GAVE_UP, Observed
 from autodetach.source.document import SourceError, read
 from autodetach.source.program import Project, Site, SourceFile
 
@@ -37,14 +40,26 @@ class Program:
         entered: Collection[Path],
     ) -> None:
         self.project, self.texts = project, texts
-        explorer = Explorer(project, texts, importers)
-        self.runs, self.errors, self._made = explorer.runs, explorer.errors, explorer.made
         outlined, handlers = outlines(project, texts, importers)
-        explorer.explore([o for o in outlined if o.file.path in entered], handlers)
-        found = merge([run.observed for run in self.runs], lambda _: True)
+        self.index = Index(project, [outline.file.path for outline in outlined])
+        self._importers = importers
+        explorer = Explorer(self.index, texts, importers)
+        self.runs, self.errors, self._made = explorer.runs, explorer.errors, explorer.made
+        own = [outline for outline in outlined if outline.file.path in entered]
+        explorer.explore(own, handlers)
+        explorer.cover(own)
+        found = merge(_credible(self.runs), lambda _: True)
         sites = [fact.site for fact in found.retained] + [fact.site for fact in found.clips]
         self._unconfirmed = explorer.confirm(sites + [fact.site for fact in found.totals])
+        explorer.vary(_to_rewrite(merge(_credible(self.runs), lambda _: True)))
         explorer.close()
+        unsure = dict.fromkeys(self._unconfirmed, GAVE_UP)
+        self.left_alone = Observed(needed_flags=unsure, needed_graphs=unsure, working_clips=unsure)
+
+    @property
+    def failed(self) -> dict[Path, str]:
+        """The files in which a run ended with an error of ours."""
+        return {error.path: "the analysis failed" for error in self.errors}
 
     @property
     def notes(self) -> list[str]:
@@ -58,7 +73,7 @@ class Program:
         ]
 
     def facts(self) -> Facts:
-        return self._merged(self.runs)
+        return self._audited(self.runs, self.index, [])
 
     def apart_from(self, scopes: Collection[ast.AST]) -> set[ast.AST]:
         """The functions that an edit of these scopes cannot affect, nor they the scopes."""
@@ -71,27 +86,30 @@ class Program:
         self, changed: Mapping[Path, SourceFile], scopes: Collection[ast.AST], probe: Probe
     ) -> tuple[Facts, Facts]:
         """The facts before and after an edit, from the entries that run one of its scopes."""
-        project, before = self.project.edited(changed), self._running(scopes)
-        after, sessions = [], {}
-        for run in before:
-            path = run.entry.path
-            if path not in sessions and (file := project.file(path)):
-                session = Session(project, file, probe)
-                sessions[path] = session, session.run(Entry(path))
-            session, top = sessions[path]
-            after.append(session.run(run.entry) if run.entry.name else top)
+        index = Index(self.project.edited(changed), self.index.paths)
+        before = self._running(scopes)
+        after: list[Run] = []
+        sessions: dict[tuple[Path, bool], tuple[Session, Run]] = {}
+        for entry in (run.entry for run in before):
+            key = entry.path, entry.alternatives
+            if key not in sessions and (file := index.project.file(entry.path)):
+                session = Session(index, file, entry.alternatives, probe)
+                sessions[key] = session, session.run(Entry(entry.path, alternatives=key[1]))
+            session, top = sessions[key]
+            after.append(session.run(entry) if entry.name else top)
         for session, _ in sessions.values():
             session.close()
-        return self._merged(before), self._merged(after)
+        return self._merged(before), self._audited(after, index, self.runs)
 
     def _running(self, scopes: Collection[ast.AST]) -> list[Run]:
         return [run for run in self.runs if not (run.called | run.imported).isdisjoint(scopes)]
 
+    def _audited(self, runs: list[Run], index: Index, others: list[Run]) -> Facts:
+        return Audit(index, runs, others, self._importers).of(self._merged(runs))
+
     def _merged(self, runs: list[Run]) -> Facts:
-        unsure = self._unconfirmed
-        left_alone = Observed(needed_flags=unsure, needed_graphs=unsure, working_clips=unsure)
-        facts = merge([*(run.observed for run in runs), left_alone], self._has_graph)
-        unseen = set().union(*(run.observed.unseen_models for run in runs))
+        facts = merge([*_credible(runs), self.left_alone], self._has_graph)
+        unseen = set[Site]().union(*(run.observed.unseen_models for run in runs))
         for number, fact in enumerate(facts.retained):
             if fact.foreign and not fact.doubt:
                 doubt = self._suspects[fact.site in unseen]
@@ -99,10 +117,10 @@ class Program:
         return facts
 
     @cached_property
-    def _suspects(self) -> tuple[tuple[Site, str] | None, tuple[Site, str] | None]:
+    def _suspects(self) -> tuple[Doubt | None, Doubt | None]:
         """What in the project could hide behind a flag: behind unseen data, and an unseen model."""
         data, layer = suspects(self.project, self.texts, self._made)
-        return data, layer or data
+        return data and Doubt(*data), (either := layer or data) and Doubt(*either)
 
     def _has_graph(self, fact: LoadedData) -> bool:
         saved = self._saved.get(fact.file_name) if fact.file_name else None
@@ -119,7 +137,7 @@ class Program:
         for path in sorted({*self.texts, *nearby} - done):
             file = self.project.file(path) if self._may_save(path) else None
             if file:
-                runs.append(Session(self.project, file, None).run(Entry(path)))
+                runs.append(Session(self.index, file, False).run(Entry(path)))
         found: dict[str | None, bool] = {}
         for name, has_graph in (pair for run in runs for pair in run.saved.items()):
             found[name] = has_graph or found.get(name, False)
@@ -130,3 +148,30 @@ class Program:
             return _SAVES.search(self.texts.get(path) or read(path)) is not None
         except SourceError:
             return False
+
+
+def _credible(runs: list[Run]) -> list[Observed]:
+    """Other settings can keep any code as it is, but find faults only in code that they add."""
+    usual = [run for run in runs if not run.entry.alternatives]
+    found = [run.observed for run in usual]
+    if len(usual) == len(runs):
+        return found
+    executed = set[ast.stmt]().union(*(run.executed for run in usual))
+    known = set[Site]().union(*(observed.facts.sites for observed in found))
+
+    def kept(fact: Any) -> Any:
+        failure = getattr(fact, "failure", None)
+        if (failure.backward if failure else fact.site).statement.node not in executed:
+            return fact
+        doubts = isinstance(fact, RetainedGraph | GrowingTotal) and fact.site in known
+        return fact if doubts else None
+
+    others = (run.observed for run in runs if run.entry.alternatives)
+    return found + [replace(one, facts=one.facts.changed(kept)) for one in others]
+
+
+def _to_rewrite(facts: Facts) -> set[Site]:
+    """The sites of the facts, and the flags that go with their repair."""
+    sites = facts.sites
+    facts.changed(lambda fact: sites.update(getattr(getattr(fact, "failure", None), "flags", ())))
+    return sites

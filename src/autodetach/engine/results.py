@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
+from autodetach.edit.obligations import Obligation
 from autodetach.edit.safety import Safety
 from autodetach.source.document import Document, Position, SourceError, Splice
 
@@ -17,6 +19,10 @@ class Span:
     path: Path
     start: Position
     end: Position
+
+    @property
+    def order(self) -> tuple[Path, int, int, int]:
+        return self.path, self.start.cell or 0, self.start.line, self.start.column
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class Rewrite:
     note: str
     rules: tuple[str, ...]
     splices: Mapping[Path, tuple[Splice, ...]]
+    obligations: tuple[Obligation, ...] = ()  # from which `safety` and `note` follow
 
 
 @dataclass(frozen=True)
@@ -50,15 +57,42 @@ class Finding:
     advice: str = ""  # the ways out, where there is no rewrite
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """What became of one backward, `autograd.grad`, clip or step, or of another place of interest.
+
+    A "total" adds a graph to a sum or a list, and a "call" gives one to code that is not followed.
+    """
+
+    span: Span
+    kind: Literal["backward", "autograd.grad", "clip", "step", "total", "call"]
+    state: Literal["sound", "faulty", "not analysed", "not followed"]
+    reason: str  # for a fault, the finding's message
+    labels: tuple[Label, ...] = ()
+
+
 @dataclass
 class Report:
-    """`documents` holds every file that a finding, a label or a rewrite names."""
+    """`documents` holds every file with a finding, a label, a rewrite or a site not analysed."""
 
     findings: list[Finding] = field(default_factory=list)
+    verdicts: list[Verdict] = field(default_factory=list)  # for the targets, sorted by place
     errors: list[SourceError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # where the analysis gave up; for --verbose
     documents: dict[Path, Document] = field(default_factory=dict)
     read: set[Path] = field(default_factory=set)  # every file that the result depends on
+
+    def add(self, part: Report) -> None:
+        self.findings += part.findings
+        self.verdicts += part.verdicts
+        self.errors += part.errors
+        self.notes += part.notes
+        self.documents.update(part.documents)
+        self.read |= part.read
+
+    @property
+    def not_analysed(self) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if verdict.state == "not analysed"]
 
     @property
     def rewrites(self) -> list[Rewrite]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from importlib.resources import files
 from typing import TYPE_CHECKING
+
+from autodetach.edit.obligations import AUDITED
 
 if TYPE_CHECKING:
     from autodetach.edit.edits import Proposal, SettingsAt
@@ -29,4 +32,15 @@ def page(rule: str) -> str:
 def proposals(facts: Facts, settings: SettingsAt) -> list[Proposal]:
     """What every rule makes of the facts."""
     modules = (import_module(f"{PACKAGE}.{rule.replace('-', '_')}") for rule in names())
-    return [proposal for module in modules for proposal in module.propose(facts, settings)]
+    return [_audited(found) for module in modules for found in module.propose(facts, settings)]
+
+
+def _audited(proposal: Proposal) -> Proposal:
+    """Whatever its rule, a repair is unproven while there is a doubt about its fact."""
+    doubt, labels = proposal.fact.doubt, proposal.labels
+    audited = AUDITED
+    if doubt and proposal.repairs:
+        audited = AUDITED.left_open(f"{doubt.site.where(proposal.site)}: {doubt.text}")
+        labels = (*labels, doubt)
+    repairs = tuple(repair.owing(audited) for repair in proposal.repairs)
+    return replace(proposal, labels=labels, repairs=repairs)

@@ -12,15 +12,18 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from functools import cache, reduce
 from operator import or_
 from pathlib import Path
 
-from autodetach.engine.entries import Entry, Run, Session
+from autodetach.engine.entries import Entry, Run, Session, functions_named
+from autodetach.index.files import file_index
 from autodetach.index.outline import Handlers, Outline, Reach, base_names
+from autodetach.index.project import Index
 from autodetach.index.suspects import may_keep_graphs
 from autodetach.source.document import SourceError
-from autodetach.source.program import Definition, Project, Site
+from autodetach.source.program import Definition, Site, SourceFile
 
 FREE_STEPS = 5_000
 IDLE_STEPS = 150_000
@@ -29,9 +32,9 @@ TRIES = 2  # how many entry points may name a piece of training code without rea
 
 class Explorer:
     def __init__(
-        self, project: Project, texts: Mapping[Path, bytes], importers: Mapping[Path, list[Path]]
+        self, index: Index, texts: Mapping[Path, bytes], importers: Mapping[Path, list[Path]]
     ) -> None:
-        self.project = project
+        self.index = index
         self.runs: list[Run] = []
         self.errors: list[SourceError] = []
         self.made: set[ast.ClassDef] = set()
@@ -39,7 +42,9 @@ class Explorer:
         self._used: set[ast.AST | Path] = set()  # the same, from top levels alone
         self._named: Counter[ast.AST | Path] = Counter()
         self._steps = self._idle_steps = 0
-        self._sessions: dict[Outline, Session | None] = {}
+        self._sessions: dict[tuple[Path, bool], Session | None] = {}
+        self._entries: set[Entry] = set()
+        self._reached: set[ast.AST] = set()
         self._later: list[tuple[Outline, Definition | ast.ClassDef | None, Reach]] = []
         self._suspects = _imported_suspects(texts, importers)
         self._relevant: set[ast.AST] = set()
@@ -65,6 +70,54 @@ class Explorer:
         named.update(name for o in outlines for cls in o.classes for name in base_names(cls))
         for outline, node, reach in sorted(waiting, key=lambda entry: entry[1].name in named):
             self._offer(outline, node, reach)
+
+    def cover(self, outlines: list[Outline]) -> None:
+        """Reach each training site that is left: by other settings, or else from its function."""
+        for file in (outline.file for outline in outlines):
+            for one in file_index(file).sites:
+                for entry in self._entries_for(one.site):
+                    if one.site.node in self._reached:
+                        break
+                    self._run_once(entry)
+
+    def _entries_for(self, site: Site) -> Iterator[Entry]:
+        file, statement = site.file, site.statement.node
+        if site.node in self._reached or not isinstance(statement, ast.stmt):
+            return
+        scope = file.scope(statement)
+        ran = [run.entry for run in self.runs if scope in run.called and not run.gave_up]
+        yield from (replace(entry, alternatives=True) for entry in ran[:1])
+        if isinstance(scope, ast.Module):
+            yield Entry(file.path, alternatives=True)
+            return
+        owner = file.homes[scope][0]
+        if type(owner) is ast.ClassDef and owner in file.tree.body:
+            yield Entry(file.path, owner.name, (scope.name,), alternatives=True)
+        nth = functions_named(file, scope.name).index(scope)
+        yield Entry(file.path, scope.name, nth=nth, alternatives=True)
+
+    def vary(self, sites: Collection[Site]) -> None:
+        """Run the alternatives of each entry point that runs one of these statements."""
+        statements = {site.statement.node for site in sites}
+        for run in list(self.runs):
+            if run.skipped and not run.executed.isdisjoint(statements):
+                self._run_once(replace(run.entry, alternatives=True))
+
+    def _run_once(self, entry: Entry) -> None:
+        file = self.index.project.file(entry.path)
+        session = self._session(file, entry.alternatives) if file else None
+        if session and entry not in self._entries:
+            self._run(session, entry)
+
+    def _session(self, file: SourceFile, alternatives: bool) -> Session | None:
+        """The file's variables, once its top level has run."""
+        key = file.path, alternatives
+        if key not in self._sessions:
+            made = Session(self.index, file, alternatives)
+            ran = self._run(made, Entry(file.path, alternatives=alternatives))
+            self._sessions[key] = made if ran else None
+            self._seen |= set() if alternatives else {file.tree}
+        return self._sessions[key]
 
     def confirm(self, sites: Collection[Site]) -> set[Site]:
         """Run what was put off and may reach these statements. Give those that took too long."""
@@ -106,11 +159,7 @@ class Explorer:
         path = outline.file.path
         if node in self._seen:
             return False
-        if outline not in self._sessions:
-            made = Session(self.project, outline.file, None)
-            self._sessions[outline] = made if self._run(made, Entry(path)) else None
-            self._seen.add(outline.top.node)
-        session = self._sessions[outline]
+        session = self._session(outline.file, alternatives=False)
         if session is None or node is None or node in self._seen:
             return True
         if not isinstance(node, ast.ClassDef):
@@ -141,13 +190,16 @@ class Explorer:
         return tuple(n for n in roots if not n.startswith("__") or n == "__call__") or ("",)
 
     def _run(self, session: Session, entry: Entry) -> bool:
+        self._entries.add(entry)
         try:
             run = session.run(entry)
         except Exception as error:  # one file's trouble must spare the others
             self.errors.append(internal_error(entry.path, error))
             return False
         self.runs.append(run)
-        self._seen |= run.called | run.files
+        self._reached |= run.reached
+        if not entry.alternatives:
+            self._seen |= run.called | run.files
         self.made |= run.made
         self._steps += run.steps
         self._idle_steps += 0 if run.backpropagates else run.steps

@@ -12,12 +12,11 @@ from autodetach.edit.edits import Proposal, Repair, SettingsAt
 from autodetach.edit.rendering import Splices
 from autodetach.engine import rules
 from autodetach.engine.program import Program
-from autodetach.queries.facts import Facts, RetainedGraph
+from autodetach.queries.facts import Doubt, Facts, RetainedGraph
 from autodetach.source.document import SourceError
 from autodetach.source.program import Site, SourceFile
 from autodetach.source.text import LINE_END, Splice, coalesced, spliced
 
-STRIP = "retain-graph"
 Key = tuple[str, Path, int]
 
 
@@ -41,6 +40,7 @@ class _Edited:
         short = replace(document, code=spliced(file.document.code, [*owners, *stubs]))
         self.original = file
         self.file = SourceFile(document, short.parse())
+        self.file.original = file.document
         self.splices = sorted(owners, key=lambda splice: (splice.start, splice.end))
         self.owners = owners
         self.starts, shift = [], 0
@@ -125,7 +125,7 @@ class Trial:
             offset, writers = self._origin(statement, statement.start)
             key = proposal.rule, statement.file.path, offset
             self.removed.discard(key)
-            if proposal.rule == STRIP:
+            if proposal.removes_flag:
                 continue
             if key in repaired or (writers and key not in known):
                 self.at_fault.update(repaired.get(key) or writers)
@@ -149,9 +149,11 @@ class Trial:
             )
             for call in calls:
                 if flag and (flag.node in call.keywords or flag.node in call.args):
-                    place = fact.doubt and self._in_original(fact.doubt[0])
-                    doubt = fact.doubt and (place or flag, fact.doubt[1])
-                    found.append(RetainedGraph(flag.at(call), flag, fact.foreign, doubt))
+                    place = fact.doubt and self._in_original(fact.doubt.site)
+                    doubt = fact.doubt and Doubt(place or flag, fact.doubt.text)
+                    found.append(
+                        replace(fact, site=flag.at(call), flag=flag, doubt=doubt, hid=True)
+                    )
         return found
 
     def _in_original(self, site: Site) -> Site | None:

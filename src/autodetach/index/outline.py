@@ -13,11 +13,13 @@ from autodetach.source.program import Definition, Project, Site, SourceFile, blo
 _TRAINS = re.compile(
     r"\.(?:manual_)?backward\b|(?<![\w.])(?<!def )backward\(|clip_grad|autograd\.grad\b"
     r"|(?:retain|create)_graph *=|def training_step"
+    r"|(?<![\w.])(?<!def )(?:torch_|auto)?grad\(|optim\w{0,9}\.step\("
 )
 _EVALUATES = re.compile(r"\.eval\(\)|\.train\((?:mode=)?False")
+_SUMS_LOSSES = re.compile(r"\+= *(?:F\.|criterion|loss_f)[^\r\n]{0,90}\)(?<!item\(\))[ \t]*[\r\n]")
 _GRAD_OFF = re.compile(r"no_grad|inference_mode")
-_TRIGGER_WORDS = b"backward _grad .grad _graph training_step .eval( .train(".split()
-_TRIGGER = re.compile(f"{_TRAINS.pattern}|{_EVALUATES.pattern}".encode())
+_TRIGGER_WORDS = b"backward _grad .grad _graph training_step .eval( .train( grad( .step( +=".split()
+_TRIGGER = re.compile(f"{_TRAINS.pattern}|{_EVALUATES.pattern}|{_SUMS_LOSSES.pattern}".encode())
 _PROSE = re.compile(r'"""[\s\S]*?"""' r"|'''[\s\S]*?'''" r"""|#(?<!\S#)[^\r\n]*""")
 _WORD = re.compile(r"[^\W\d]\w*")
 _IMPORT = re.compile(r"(?<![^\r\n])(?:from|import) [^\r\n;]*")
@@ -31,7 +33,7 @@ def triggers(data: bytes) -> bool:
     for word in _TRIGGER_WORDS:  # searching near each is many times faster than all through
         at = data.find(word)
         while at >= 0:
-            if _TRIGGER.search(data, max(at - 12, 0), at + 30):
+            if _TRIGGER.search(data, max(at - 16, 0), at + 110):
                 return True
             at = data.find(word, at + 1)
     return False

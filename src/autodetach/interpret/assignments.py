@@ -9,7 +9,7 @@ from functools import partial
 from autodetach.domain.graph import NO_SUMS
 from autodetach.domain.holders import held
 from autodetach.domain.joins import join
-from autodetach.domain.state import Machine
+from autodetach.domain.tensors import change_base, changed_in_place, write
 from autodetach.domain.totals import note_change, record_growth, this_sum
 from autodetach.domain.values import (
     ITEMS,
@@ -25,18 +25,21 @@ from autodetach.domain.values import (
     Value,
     options,
 )
+from autodetach.interpret import settings
 from autodetach.interpret.attributes import set_attribute
 from autodetach.interpret.containers import extend, items_of, key_of, some_item
+from autodetach.interpret.machine import Machine
 from autodetach.interpret.names import home
 from autodetach.interpret.operators import binary, set_subscript, subscript_of
 from autodetach.interpret.unknown import part
-from autodetach.libraries.pytorch.tensors import change_base, changed_in_place
 
 
 def assign(
     m: Machine, target: ast.expr, value: Value, source: ast.expr | None = None, holds: bool = True
 ) -> None:
     """`source` is the expression that gave the value."""
+    if m.alternatives and holds:
+        value = settings.assigned(m, value, target)
     if type(target) is ast.Name and holds:
         if source is not None:
             m.trace.values[target] = source
@@ -163,6 +166,8 @@ def run_augmented(m: Machine, node: ast.AugAssign) -> None:
         changed_in_place(m, previous, "add_", [term], node)
         return
     note_change(m, previous)
+    if type(previous) is Ref and previous.known:
+        write(m, previous, node)
     value = binary(m, node.op, previous, term, node)
     adds = isinstance(node.op, ast.Add | ast.Sub) and bool(m.iterations)
     if type(previous) is Ref and previous.node and not m.grad:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import ast
 
-from autodetach.domain.graph import NO_SUMS
+from autodetach.domain.events import Reason
+from autodetach.domain.graph import NO_SUMS, UNSURE
 from autodetach.domain.holders import TRACKED, held, read
 from autodetach.domain.joins import each, over
-from autodetach.domain.modules import weight
-from autodetach.domain.state import Machine
 from autodetach.domain.values import (
     Bound,
     Call,
@@ -28,15 +27,11 @@ from autodetach.domain.values import (
     Tup,
     Value,
 )
+from autodetach.interpret.machine import Machine
 from autodetach.interpret.names import module_attribute, module_frame
-from autodetach.interpret.unknown import member, own_dict, served
-from autodetach.libraries.python import caches
-from autodetach.libraries.pytorch.layers import is_weight_name, layer_attribute
-from autodetach.libraries.pytorch.tensors import METHODS, set_tensor_attribute, tensor_attribute
-from autodetach.libraries.pytorch.training import OPTIMIZER
+from autodetach.interpret.registry import behaviour
+from autodetach.interpret.unknown import forwards, hand_over, member, own_dict, served
 from autodetach.source.program import Located
-
-_MODULE_METHODS = frozenset({"parameters", "zero_grad", "forward", "train", "eval", "modules"})
 
 
 def get_attribute(m: Machine, owner: Value, name: str, node: ast.expr | None = None) -> Value:
@@ -51,18 +46,15 @@ def get_attribute(m: Machine, owner: Value, name: str, node: ast.expr | None = N
             return Const(owner.name.rpartition(".")[2])
         return Library(f"{owner.name}.{name}")
     if type(owner) is Ref:
-        found = tensor_attribute(m, owner, name, node)
-        if found is not None:
-            return found
-        if (owner.known and name in METHODS) or name == "backward":
-            return _method(m, owner, name)
-        return read(m, member(m, owner, name, node), node)
+        found = m.libraries.tensors.attribute(m, owner, name, node)
+        return found or read(m, member(m, owner, name, node), node)
     if type(owner) is Plain:
-        if owner.number and name in ("data", "grad_fn", "shape", "device"):
+        if owner.number and not hasattr(float, name):
             m.trace.misuses.append(m.point.site(node))
         stored = m.attributes.cells.get((owner.symbol, name))
         return read(m, stored, node) if stored else Plain(m.symbol(name, owner.symbol))
     if type(owner) is Choice:
+        _narrow(m, owner, name)
         return over(m, owner, lambda option: get_attribute(m, option, name, node))
     if type(owner) is Module:
         return read(m, module_attribute(m, owner, name), node)
@@ -77,17 +69,34 @@ def get_attribute(m: Machine, owner: Value, name: str, node: ast.expr | None = N
         return found or (m.plain() if name.startswith("__") else m.unknown())
     if type(owner) is Function or type(owner) is Bound:
         function = owner if isinstance(owner, Function) else owner.function
-        if name == "cache_clear":
-            return Native(lambda _: caches.clear(m, function))
+        if type(function.wrapper) is Native and name in function.wrapper.attributes:
+            return function.wrapper.attributes[name]
         return read(m, m.recalled((function.node, name)) or m.plain(), node)
     if type(owner) is Super:
         found = inherited(owner, name)
-        return bind(m, found, owner.receiver, node) if found else _method(m, owner, name)
-    return _method(m, owner, name) if type(owner) in (List, Dict, Tup) else m.plain()
+        return bind(m, found, owner.receiver, node) if found else method_of(m, owner, name)
+    return method_of(m, owner, name) if type(owner) in (List, Dict, Tup) else m.plain()
 
 
-def _method(m: Machine, receiver: Value, name: str) -> Native:
+def method_of(m: Machine, receiver: Value, name: str) -> Native:
     return Native(lambda call: m.call_method(receiver, name, call), name, receiver)
+
+
+def _narrow(m: Machine, owner: Choice, name: str) -> None:
+    """Where only some of the objects have a layer of this name, the others would raise."""
+    found = m.possible(owner)
+    layers = (option.cells.get(name) for _, option in found if type(option) is Instance)
+    if m.alternatives or not any(type(layer) is Instance and layer.module for layer in layers):
+        return
+    left = [guard for guard, v in found if type(v) is not Instance or not lacks(v, name)]
+    if len(left) < len(found):
+        m.path |= left[0].intersection(*left) - UNSURE
+
+
+def lacks(owner: Instance, name: str) -> bool:
+    if name in owner.cells or (owner.cls and owner.cls.find(name)) or forwards(owner):
+        return False
+    return behaviour(owner).has(owner, name) is False
 
 
 def inherited(start: Super, name: str) -> Value | None:
@@ -124,22 +133,12 @@ def _of_instance(m: Machine, owner: Instance, name: str, node: ast.expr | None) 
     if value is not None:
         return value
     m.reads.append((owner, name, None))
-    if name == "__class__" and (owner.cls or owner.module):
-        return owner.cls or Library(f"torch.nn.{owner.base.rpartition(':')[2]}")
+    if name == "__class__" and owner.cls:
+        return owner.cls
     if name == "__dict__":
         return own_dict(m, owner)
-    if owner.module:
-        if name in _MODULE_METHODS:
-            return _method(m, owner, name)
-        if value := layer_attribute(m, owner, name):
-            return value
-    elif owner.base == OPTIMIZER and name in ("step", "zero_grad"):
-        return _method(m, owner, name)
-    elif owner.base == OPTIMIZER and name == "param_groups" and owner.leaves:
-        group = Dict(m.tick(), Library("builtins.int"))
-        group.cells["params"] = m.new_list([weight(m, owner.leaves)], exact=False)
-        return owner.cells.setdefault(name, m.new_list([group], exact=False))
-    return served(m, owner, m.symbol("attribute", name, owner.born))
+    found = behaviour(owner).attribute(m, owner, name)
+    return found or served(m, owner, m.symbol("attribute", name, owner.born))
 
 
 def set_attribute(
@@ -158,15 +157,8 @@ def set_attribute(
             return value
         if node and type(owner) is Instance and owner.cls and owner.cls.frozen:
             m.trace.misuses.append(m.point.site(node))
-        if type(value) is Ref and not value.known and not value.node and type(owner) is Instance:
-            if owner.module:
-                m.members.add(value.symbol)
-        if type(value) is Ref and value.role and type(owner) is Instance and owner.module:
-            if name.startswith(("weight", "bias")):  # tied to the layer's own
-                owner.leaves = owner.leaves and owner.leaves | value.role.leaves
-        if type(owner) is Instance and owner.leaves and name not in owner.cells:
-            if is_weight_name(name) and m.nodes(value):
-                m.memory.clear()
+        if type(owner) is Instance:
+            behaviour(owner).storing(m, owner, name, value)
         value = held(m, value, owner, name, node, sums)
         m.heap.write(owner, name, value)
     elif type(owner) is Choice:
@@ -174,16 +166,16 @@ def set_attribute(
         return each(m, owner, lambda option: set_attribute(m, option, name, stored, node, sums))
     elif type(owner) is Module and (frame := module_frame(m, owner.path)):
         m.heap.write(frame, name, held(m, value, frame, name, node, sums))
-    elif type(owner) is Ref and set_tensor_attribute(m, owner, name, value, node):
+    elif type(owner) is Ref and m.libraries.tensors.set_attribute(m, owner, name, value, node):
         return value
     elif type(owner) is Ref or type(owner) is Plain:
         value = held(m, value, m.attributes, (owner.symbol, name), node, sums)
         m.heap.write(m.attributes, (owner.symbol, name), value, 2)
         if type(owner) is Ref:
-            m.escape(value)
+            hand_over(m, value, Call(None, []), Reason.OBJECT)
     elif type(owner) is Function:
         value = held(m, value, m.attributes, name, node, sums)
         m.heap.write(m.attributes, (owner.node, name), value, 2)
     else:
-        m.escape(value)
+        hand_over(m, value, Call(None, []), Reason.OBJECT)
     return value

@@ -13,14 +13,15 @@ from autodetach.domain.conditions import (
     guard_of,
     identity,
     is_none,
+    setting,
     settled,
     truth,
 )
 from autodetach.domain.events import GradRead
 from autodetach.domain.graph import ALWAYS, DOUBTFUL, NO, YES
 from autodetach.domain.joins import branch
-from autodetach.domain.state import Machine
 from autodetach.domain.values import (
+    MAIN,
     NONE,
     REST,
     Choice,
@@ -28,12 +29,13 @@ from autodetach.domain.values import (
     Dict,
     Library,
     List,
-    Obj,
     Plain,
     Ref,
     Tup,
     Value,
 )
+from autodetach.interpret.machine import Machine
+from autodetach.interpret.unknown import not_run
 from autodetach.libraries.python.reflection import is_instance
 
 _NEGATED = {
@@ -50,6 +52,8 @@ def test(m: Machine, node: ast.expr, kept: bool = False) -> int:
     """The condition. It is `kept` if the program takes it as a value, and does not just branch."""
     if type(node) is ast.UnaryOp and type(node.op) is ast.Not:
         return -test(m, node.operand)
+    if type(node) is ast.Constant:
+        return certain(node.value)
     if type(node) is not ast.BoolOp:
         value = compare(m, node, kept) if type(node) is ast.Compare else m.evaluate(node)
         return settled(m, truth(m, value))
@@ -67,20 +71,28 @@ def test(m: Machine, node: ast.expr, kept: bool = False) -> int:
 def _possible(m: Machine, literal: int) -> int:
     """The condition, decided if one of its sides contradicts the path."""
     for side in (literal, -literal) if m.path and abs(literal) != YES else ():
-        if against := [-other for other in m.implied.get(side, ()) if -other in m.path]:
-            m.consulted += against
+        if against := [-other for other in m.conditions.implied.get(side, ()) if -other in m.path]:
+            m.conditions.consulted += against
             return certain(side != literal)
     return literal
 
 
 def run_if(m: Machine, node: ast.If) -> bool:
     literal = _possible(m, test(m, node.test))
+    if type(node.test) is ast.Constant:
+        m.trace.skipped = True
+        literal = m.symbol(node) if m.alternatives else literal
     if abs(literal) == YES:
         taken, other = (node.body, node.orelse) if literal == YES else (node.orelse, node.body)
         skip(m, other)
         return m.execute(taken)
+    m.trace.known.tests.setdefault(literal, m.point.site(node.test))
     path, otherwise = m.path, guard_of(m, -literal)
-    if not node.orelse and type(node.test) is ast.Compare and path & m.implied.get(literal, ALWAYS):
+    if (
+        not node.orelse
+        and type(node.test) is ast.Compare
+        and path & m.conditions.implied.get(literal, ALWAYS)
+    ):
         otherwise |= DOUBTFUL  # a chain of `elif x == ...` is likely to cover every value
     arms = [
         (guard_of(m, literal), lambda: NONE if m.execute(node.body) else None),
@@ -93,42 +105,21 @@ def run_if(m: Machine, node: ast.If) -> bool:
 
 
 def skip(m: Machine, block: Iterable[ast.stmt]) -> None:
-    """Code that this run does not enter may run with other settings, and use what it names."""
+    """This run does not enter the code, at least not now."""
     for statement in block:
         if statement not in m.trace.executed:
-            m.skips += 1
-            mention(m, statement)
-
-
-def mention(m: Machine, statement: ast.stmt) -> None:
-    """A statement that is not followed may need what it names as a tensor, or as a graph."""
-    file = m.frame.file
-    if statement not in file.mentions:
-        paths = {path for node in ast.walk(statement) if (path := _dotted(node))}
-        text = m.point.site(statement).text
-        file.mentions[statement] = sorted(paths), "backward" in text or "grad(" in text
-    paths_used, differentiates = file.mentions[statement]
-    for path in paths_used:
-        value: Value | None = m.frame
-        for name in path:
-            value = value.cells.get(name) if isinstance(value, Obj) else None
-        if value is not None and differentiates:
-            m.escape(value)
-        elif value is not None:
-            m.needs_tensors(value, "skipped", statement)
-
-
-def _dotted(node: ast.AST) -> tuple[str, ...]:
-    """The names in `total` or `meter.total`."""
-    if type(node) is ast.Attribute and type(node.value) is ast.Name:
-        return node.value.id, node.attr
-    return (node.id,) if type(node) is ast.Name else ()
+            m.progress.skips += 1
+            m.trace.skipped = True
+            if m.alternatives:
+                not_run(m, statement)
 
 
 def conditional(m: Machine, node: ast.IfExp) -> Value:
     literal = _possible(m, test(m, node.test))
     if abs(literal) == YES:
-        m.skips += 1
+        m.progress.skips += 1
+        if m.alternatives:
+            not_run(m, node.orelse if literal == YES else node.body)
         return m.operand(node.body if literal == YES else node.orelse)
     arms = [
         (guard_of(m, literal), lambda: m.operand(node.body)),
@@ -191,6 +182,10 @@ def compare(m: Machine, node: ast.Compare, kept: bool = True) -> Value:
 def _relation(m: Machine, op: type[ast.cmpop], left: Value, right: Value, fixed: bool) -> int:
     if op is ast.In:
         return _contains(m, right, left)
+    for own, other in ((left, right), (right, left)):
+        if type(own) is Const and MAIN not in (left, right) and type(other) is Const:
+            if literal := setting(m, own, op, own is left, identity(other)):
+                return _exclusive(m, literal, own) if op is ast.Eq else literal
     if type(left) is Const and type(right) is Const and op in (ast.Eq, ast.Is):
         if fixed or left.value == right.value or type(left.value) not in (int, float):
             return certain(left.value == right.value)
@@ -199,8 +194,8 @@ def _relation(m: Machine, op: type[ast.cmpop], left: Value, right: Value, fixed:
     if type(left) is Plain and type(right) is Const:
         if left.index and (literal := _against_start(m, op, left.index, right.value)):
             return literal
-        if left.number and left.symbol in m.literals and (op, right.value) in _FILLED:
-            return _FILLED[op, right.value] * m.literals[left.symbol]
+        if left.number and left.symbol in m.conditions.literals and (op, right.value) in _FILLED:
+            return _FILLED[op, right.value] * m.conditions.literals[left.symbol]
         if op is ast.Eq and type(right.value) in (int, bool) and not left.index:
             if right.value == 0 or right.value is True:
                 return (1 if right.value else -1) * truth(m, left)
@@ -218,14 +213,20 @@ def _relation(m: Machine, op: type[ast.cmpop], left: Value, right: Value, fixed:
         if type(count) is Plain and count.counts and identity(end) in known.ends:
             known.finals.add(sign * literal)
     if op is ast.Eq and all(type(v) is Plain and v.index for v in (left, right)):
-        m.implied[literal] = (
+        m.conditions.implied[literal] = (
             DOUBTFUL  # it picks one iteration of each loop, and these are not told apart
         )
     if op is ast.Eq and type(right) is Const:
-        rivals = m.equalities.setdefault(identity(left), [])
-        if literal not in rivals:
-            m.implied[literal] = frozenset(-rival for rival in rivals[-8:])
-            rivals.append(literal)
+        _exclusive(m, literal, identity(left))
+    return literal
+
+
+def _exclusive(m: Machine, literal: int, subject: object) -> int:
+    """The condition, which says that the subject equals one constant, and so no other."""
+    rivals = m.conditions.equalities.setdefault(subject, [])
+    if literal not in rivals:
+        m.conditions.implied[literal] = frozenset(-rival for rival in rivals[-8:])
+        rivals.append(literal)
     return literal
 
 
@@ -236,11 +237,14 @@ def _against_start(
     start, iteration = index
     if start is None or (op, bound) not in ((ast.Eq, start), (ast.Gt, start), (ast.Lt, start + 1)):
         return 0
-    m.folds += 1
+    m.progress.folds += 1
     return certain((iteration > 0) == (op is ast.Gt))
 
 
 def _contains(m: Machine, container: Value, item: Value) -> int:
+    for side, other in ((item, container), (container, item)):
+        if type(side) is Const and (literal := setting(m, side, "in", identity(other))):
+            return literal
     if type(item) is Const:
         if type(container) is Dict and item.value in container.cells:
             return YES

@@ -9,7 +9,6 @@ from autodetach.domain.graph import ALWAYS, DOUBTFUL, sources
 from autodetach.domain.holders import held, shape_of
 from autodetach.domain.joins import MOST_ITEMS, any_of, guarded, join, shortened
 from autodetach.domain.modules import blur, holds_modules
-from autodetach.domain.state import Machine
 from autodetach.domain.totals import parts_of, record_growth, this_sum
 from autodetach.domain.values import (
     ITEMS,
@@ -26,6 +25,7 @@ from autodetach.domain.values import (
     Value,
     constant,
 )
+from autodetach.interpret.machine import Machine
 
 MOST_EXACT = 48
 _BRANCHES = frozenset({"gate", "join"})

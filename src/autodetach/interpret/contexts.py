@@ -8,7 +8,7 @@ from functools import partial
 
 from autodetach.domain.graph import ALWAYS
 from autodetach.domain.joins import arrive, each, join
-from autodetach.domain.state import Exit, Machine
+from autodetach.domain.state import Exit
 from autodetach.domain.values import (
     NONE,
     Call,
@@ -21,6 +21,7 @@ from autodetach.domain.values import (
     options,
 )
 from autodetach.interpret.assignments import assign
+from autodetach.interpret.machine import Machine
 from autodetach.source.program import Definition, blocks
 
 Block = list[ast.stmt]

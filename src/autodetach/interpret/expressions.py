@@ -10,10 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 from autodetach.domain.conditions import boolean
+from autodetach.domain.events import Reason
 from autodetach.domain.graph import NO_SUMS
 from autodetach.domain.holders import TRACKED, read
 from autodetach.domain.joins import shortened
-from autodetach.domain.state import Machine
+from autodetach.domain.tensors import marker, operate, to_number
 from autodetach.domain.values import (
     FALSE,
     NONE,
@@ -37,17 +38,18 @@ from autodetach.domain.values import (
 )
 from autodetach.interpret import branches, loops
 from autodetach.interpret.assignments import assign
+from autodetach.interpret.calls import call_library
 from autodetach.interpret.containers import (
     MOST_EXACT,
     dict_set,
     items_of,
     some_item,
 )
+from autodetach.interpret.machine import Machine
 from autodetach.interpret.names import lookup
 from autodetach.interpret.operators import binary, set_subscript, subscript_of
-from autodetach.interpret.unknown import unseen_call
-from autodetach.libraries.pytorch.functions import call_library
-from autodetach.libraries.pytorch.tensors import marker, operate, to_number
+from autodetach.interpret.settings import switches
+from autodetach.interpret.unknown import unknown_call
 
 
 def _constant(m: Machine, node: ast.Constant) -> Value:
@@ -91,7 +93,7 @@ def _unary(m: Machine, node: ast.UnaryOp) -> Value:
     if type(value) is Const and isinstance(value.value, int | float):
         return Const(-value.value) if type(node.op) is ast.USub else m.number()
     if type(value) is Instance:
-        return unseen_call(m, m.tick(), Call(node, [value]), "function")
+        return unknown_call(m, m.tick(), Call(node, [value]), Reason.DISPATCH)
     if not m.refs(value):
         return m.plain()
     return operate(m, "neg", [value], node, True) if type(node.op) is not ast.Invert else m.tensor()
@@ -116,7 +118,7 @@ def _dict(m: Machine, node: ast.Dict) -> Value:
         if key is None:
             m.call_method(made, "update", Call(None, [m.evaluate(value)]))
         else:
-            dict_set(m, made, m.evaluate(key), m.evaluate(value))
+            dict_set(m, made, m.evaluate(key), switches(m, m.evaluate(value), value))
     return made
 
 
@@ -135,7 +137,10 @@ def _slice(m: Machine, node: ast.Slice) -> Value:
 
 def _formatted(m: Machine, node: ast.JoinedStr) -> Value:
     parts = [m.evaluate(p.value if type(p) is ast.FormattedValue else p) for p in node.values]
-    if all(type(part) is Const for part in parts):
+    for field in node.values:
+        if type(field) is ast.FormattedValue and field.format_spec:
+            m.evaluate(field.format_spec)
+    if all(type(part) is Const and part not in m.conditions.settings for part in parts):
         return Const("".join(str(constant(part)) for part in parts)[:200])
     to_number(m, Tup(tuple(parts)))
     return m.plain()
@@ -143,8 +148,8 @@ def _formatted(m: Machine, node: ast.JoinedStr) -> Value:
 
 def _lambda(m: Machine, node: ast.Lambda) -> Value:
     m.frame.captured = True
-    m.trace.lambdas[node] = m.point
-    return Function(node, m.frame)
+    function = m.trace.closures[node] = Function(node, m.frame)
+    return function
 
 
 def _named(m: Machine, node: ast.NamedExpr) -> Value:
@@ -162,6 +167,7 @@ def _yield(m: Machine, node: ast.Yield | ast.YieldFrom) -> Value:
 
 def _call(m: Machine, node: ast.Call) -> Value:
     function = node.func
+    m.trace.evaluated.add(node)
     if type(function) is not ast.Attribute:
         if m.probe and node.args and _is_added_helper(m, function):
             return _helper_cut(m, node)
@@ -244,8 +250,15 @@ def _arguments(m: Machine, node: ast.Call) -> Call:
     return call
 
 
+def _unknown(m: Machine, node: ast.expr) -> Value:
+    parts = [m.evaluate(part) for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
+    return unknown_call(m, m.tick(), Call(node, parts), Reason.SYNTAX)
+
+
 EXPRESSIONS: dict[type[ast.expr], Callable[[Machine, Any], Value]] = {
-    **dict.fromkeys(ast.expr.__subclasses__(), lambda m, node: m.unknown()),
+    **dict.fromkeys(ast.expr.__subclasses__(), _unknown),
+    ast.Starred: lambda m, node: m.evaluate(node.value),
+    ast.FormattedValue: lambda m, node: m.evaluate(node.value),
     ast.Constant: _constant,
     ast.Name: _name,
     ast.Attribute: _attribute,

@@ -6,10 +6,11 @@ import ast
 from collections.abc import Callable
 
 from autodetach.domain.graph import Point
-from autodetach.domain.state import Machine, OutOfBudget
+from autodetach.domain.state import OutOfBudget
 from autodetach.domain.values import Stream, Value
 from autodetach.interpret import attributes, calls, loops
 from autodetach.interpret.expressions import EXPRESSIONS
+from autodetach.interpret.machine import Machine
 from autodetach.interpret.statements import STATEMENTS
 from autodetach.source.program import Located
 
@@ -36,12 +37,10 @@ class Interpreter(Machine):
             self.budget -= 1
             if self.budget < 0:
                 raise OutOfBudget
-            rule = STATEMENTS.get(type(statement))
-            if rule:
-                executed.add(statement)
-                self.point = Point(self.frame, statement, self.iterations)
-                if rule(self, statement) is False:
-                    return False
+            executed.add(statement)
+            self.point = Point(self.frame, statement, self.iterations)
+            if STATEMENTS[type(statement)](self, statement) is False:
+                return False
         return True
 
     def set_attribute(self, owner: Value, name: str, value: Value, node: Located | None) -> None:

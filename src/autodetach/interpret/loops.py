@@ -9,7 +9,8 @@ from autodetach.domain.conditions import both, guard_of
 from autodetach.domain.graph import ALWAYS, DOUBTFUL, NO, YES, Iteration, Loop, Point
 from autodetach.domain.joins import arrive, branch, guarded, join, shortened
 from autodetach.domain.modules import MEMBERS
-from autodetach.domain.state import Exit, Machine
+from autodetach.domain.state import Exit
+from autodetach.domain.tensors import operate
 from autodetach.domain.values import (
     NONE,
     REST,
@@ -26,12 +27,15 @@ from autodetach.domain.values import (
     Tup,
     Value,
 )
+from autodetach.index.files import file_index, is_consumed
+from autodetach.index.uses import Effect
+from autodetach.interpret import callbacks
 from autodetach.interpret.assignments import assign
 from autodetach.interpret.branches import skip, test
 from autodetach.interpret.containers import dict_keys, dict_set, some_item, stream_over
+from autodetach.interpret.machine import Machine
 from autodetach.interpret.unknown import part, served
 from autodetach.interpret.unrolling import IterationMarks, another_iteration
-from autodetach.libraries.pytorch.tensors import operate
 
 WIDEST = 128  # iterations over literals, multiplied over the nested loops
 WIDEST_SETTINGS = 8  # the same, for a loop over constants inside another
@@ -96,11 +100,11 @@ def _object_stream(m: Machine, value: Instance) -> Stream:
 
 
 def _is_too_wide(m: Machine, stream: Stream) -> bool:
-    width, source = stream.least * m.fanout, stream.source
+    width, source = stream.least * m.progress.fanout, stream.source
     if stream.least < 2 or width <= WIDEST_SETTINGS:
         return False
     settings = type(source) is Tup and all(type(item) in (Const, Library) for item in source.items)
-    return width > WIDEST or (settings and m.fanout > 1 and stream.least > 2)
+    return width > WIDEST or (settings and m.progress.fanout > 1 and stream.least > 2)
 
 
 def _narrowed(m: Machine, stream: Stream) -> Stream:
@@ -116,21 +120,21 @@ def run_loop(
     if _is_too_wide(m, stream):
         stream = _narrowed(m, stream)
     loop = Loop(point, m.tick(), stream.exact)
-    outer = m.iterations, m.repeats, m.fanout
-    m.fanout *= max(stream.least, 1)
+    outer = m.iterations, m.progress.repeats, m.progress.fanout
+    m.progress.fanout *= max(stream.least, 1)
     number, falls = 0, True
     while falls and (number < stream.least or not stream.exact):
         before, iteration = IterationMarks(m), Iteration(loop, number, m.tick())
         m.iterations, m.heap.barrier = (*outer[0], iteration), iteration.start
         loop.iterations.append(m.clock)
-        m.repeats = outer[1] + (number >= max(stream.least, 1))
+        m.progress.repeats = outer[1] + (number >= max(stream.least, 1))
         falls = _iteration(m, stream, number, body)
         number += 1
         if number >= stream.least and (
             stream.exact or not another_iteration(m, iteration, outer[1], before)
         ):
             break
-    m.iterations, m.repeats, m.fanout = outer
+    m.iterations, m.progress.repeats, m.progress.fanout = outer
     return falls
 
 
@@ -176,7 +180,7 @@ def _statement_loop(
 def run_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     stream = m.stream(m.evaluate(node.iter))
     if not stream.least:
-        if "backward" not in m.point.site().text:
+        if not file_index(m.frame.file).uses(node).effect & Effect.DIFFERENTIATES:
             skip(m, node.body)
             return True
         stream = Stream(lambda _: m.unknown())  # code that this run does not reach may fill it
@@ -207,7 +211,13 @@ def comprehension(m: Machine, node: Comprehension) -> Value:
     m.frame, m.operands = m.new_frame(outer.file, outer, outer.caller), None
     m.frame.in_forward = outer.in_forward
     found: list[Value] = []
-    exact = _generate(m, node, 0, first, found)
+    if type(node) is ast.GeneratorExp and not is_consumed(point.statement, node):
+        if m.index.may_differentiate(outer.file, node):
+            m.trace.callbacks.append((point, node))
+        with callbacks.deferred(m):
+            exact = _generate(m, node, 0, first, found)
+    else:
+        exact = _generate(m, node, 0, first, found)
     m.frame, m.point, m.operands = outer, point, operands
     if type(node) is ast.GeneratorExp and _is_stored(node, point.statement):
         found = [guarded(m, item, DOUBTFUL) for item in found]  # computed only as they are taken
@@ -251,7 +261,9 @@ def _generate(
             found.append(Tup((m.evaluate(node.key), guarded(m, m.evaluate(node.value), guard))))
         else:
             value = m.evaluate(node.elt)
-            m.activity += any(graph.kind == "op" for graph in m.nodes(value))  # two may share one
+            m.progress.activity += any(
+                graph.kind == "op" for graph in m.nodes(value)
+            )  # two may share one
             found.append(value if type(value) is Plain else guarded(m, value, guard))
         m.path = path
         return True

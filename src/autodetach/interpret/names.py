@@ -7,8 +7,8 @@ import builtins
 from pathlib import Path
 
 from autodetach.domain.graph import ALWAYS
-from autodetach.domain.state import Machine
 from autodetach.domain.values import (
+    NONE,
     Class,
     Const,
     Frame,
@@ -18,7 +18,8 @@ from autodetach.domain.values import (
     Module,
     Value,
 )
-from autodetach.libraries.pytorch.tables import USUAL_NAMES
+from autodetach.interpret.budget import within_budget
+from autodetach.interpret.machine import Machine
 
 _BUILTINS = {name: Library(f"builtins.{name}") for name in (*dir(builtins), "xrange")}
 _CODE = frozenset({Library, Module, Function, Class})  # their names are seldom bound again
@@ -39,8 +40,8 @@ def lookup(m: Machine, name: str) -> Value:
 
 
 def _undefined(m: Machine, module: Frame, name: str) -> Value:
-    if name in USUAL_NAMES:
-        return Library(USUAL_NAMES[name])
+    if name in m.libraries.usual_names:
+        return Library(m.libraries.usual_names[name])
     m.reads.append((m.frame, name, None))
     return m.unknown(symbol=m.symbol("global", name, module))
 
@@ -70,14 +71,14 @@ def run_import(m: Machine, node: ast.Import | ast.ImportFrom) -> None:
             name = alias.asname or alias.name
             found = Import(file, node.module or "", node.level, alias.name)
         if name == "*":
-            path = m.project.resolver.resolve(file.path, found.module, found.level)
+            path = m.index.project.resolver.resolve(file.path, found.module, found.level)
             m.frame.stars = ((found.module, path), *m.frame.stars)
         else:
             m.heap.write(home(m, name), name, follow(m, found) if m.path else found)
 
 
 def follow(m: Machine, found: Import) -> Value:
-    path = m.project.resolver.resolve(found.importer.path, found.module, found.level)
+    path = m.index.project.resolver.resolve(found.importer.path, found.module, found.level)
     if path is None or (path == found.importer.path and path.name != "__init__.py"):
         if found.level:
             return m.unknown()
@@ -93,7 +94,7 @@ def module_attribute(m: Machine, module: Module, name: str) -> Value:
         if type(value) not in _CODE and name in frame.cells:
             m.reads.append((frame, name, value))
         return value
-    path = m.project.resolver.member(module.path, name)
+    path = m.index.project.resolver.member(module.path, name)
     return Module(path) if path else m.unknown(symbol=m.symbol("global", name, module.path))
 
 
@@ -109,7 +110,8 @@ def _from_stars(m: Machine, frame: Frame, name: str, seen: set[Frame]) -> Value 
     seen.add(frame)
     for module, path in frame.stars:
         if path is None:
-            if module.startswith("torch") and name not in _BUILTINS and name[:1].isupper():
+            known = module.partition(".")[0] in m.libraries.exporting
+            if known and name not in _BUILTINS and name[:1].isupper():
                 return Library(f"{module}.{name}")
             continue
         source = module_frame(m, path)
@@ -122,12 +124,12 @@ def module_frame(m: Machine, path: Path) -> Frame | None:
     """The module's variables. Its top level runs when they are first needed."""
     if path in m.modules:
         return m.modules[path]
-    file = m.project.file(path) if path.suffix == ".py" else None
+    file = m.index.project.file(path) if path.suffix in (".py", ".ipynb") else None
     frame = m.modules[path] = m.new_frame(file, None, None) if file else None
     if frame and file:
         frame.cells["__name__"] = Const(path.stem)
-        outer = m.frame, m.point, m.path, m.iterations, m.grad, m.repeats, m.operands
-        m.frame, m.path, m.iterations, m.grad, m.repeats, m.operands = (
+        outer = m.frame, m.point, m.path, m.iterations, m.grad, m.progress.repeats, m.operands
+        m.frame, m.path, m.iterations, m.grad, m.progress.repeats, m.operands = (
             frame,
             ALWAYS,
             (),
@@ -136,6 +138,7 @@ def module_frame(m: Machine, path: Path) -> Frame | None:
             None,
         )
         m.trace.imported.add(file.tree)
-        m.execute(file.tree.body)
-        m.frame, m.point, m.path, m.iterations, m.grad, m.repeats, m.operands = outer
+        m.trace.evaluated.add(file.tree)
+        within_budget(m, lambda: NONE if m.execute(file.tree.body) else None)
+        m.frame, m.point, m.path, m.iterations, m.grad, m.progress.repeats, m.operands = outer
     return frame

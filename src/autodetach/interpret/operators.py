@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 
 from autodetach.domain.conditions import identity
+from autodetach.domain.events import Reason
 from autodetach.domain.graph import DOUBTFUL
 from autodetach.domain.holders import held, read
 from autodetach.domain.joins import each, guarded, over
 from autodetach.domain.modules import MEMBERS
-from autodetach.domain.state import Machine
+from autodetach.domain.tensors import change_base, changed_in_place, operate, to_number, view, write
 from autodetach.domain.totals import parts_of, record_growth, this_sum
 from autodetach.domain.values import (
     ITEMS,
@@ -29,8 +30,8 @@ from autodetach.domain.values import (
     options,
 )
 from autodetach.interpret import containers
-from autodetach.interpret.unknown import give_to_base, part, served, unseen_call
-from autodetach.libraries.pytorch.tensors import change_base, changed_in_place, operate, to_number
+from autodetach.interpret.machine import Machine
+from autodetach.interpret.unknown import give_to_base, hand_over, part, served, unknown_call
 from autodetach.source.program import Located
 
 _NAMES = {
@@ -70,7 +71,7 @@ def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: Locate
     if type(op) not in _NAMES:
         m.needs_tensors(Tup((left, right)), "", node)
         return Ref(None, m.tick(), any(ref.known for ref in m.refs(Tup((left, right)))))
-    if type(op) is ast.Div and any(type(v) is Plain and v.measured for v in options(right)):
+    if type(op) is ast.Div and any(map(_may_be_zero, options(right))):
         m.needs_tensors(left, "div", node)  # a tensor gives nan where a number raises
     if type(op) is ast.Pow:
         m.needs_tensors(right, "pow", node)  # and inf where a number overflows
@@ -78,6 +79,12 @@ def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: Locate
     if type(left) is Choice or type(right) is Choice:
         result.known = any(_always_tensor(m, side) for side in (left, right))
     return result
+
+
+def _may_be_zero(value: Value) -> bool:
+    if type(value) is Plain:
+        return value.may_be_zero or (value.index is not None and not value.index[0])
+    return type(value) is Const and value.value == 0
 
 
 def _overloaded(m: Machine, op: ast.operator, left: Value, right: Value, node: Located) -> Value:
@@ -89,7 +96,7 @@ def _overloaded(m: Machine, op: ast.operator, left: Value, right: Value, node: L
     for owner, method, other in ways:
         if type(owner) is Instance and owner.cls and owner.cls.find(method):
             return m.call_method(owner, method, Call(at, [other]))
-    return unseen_call(m, m.tick(), Call(at, [left, right]), "function")
+    return unknown_call(m, m.tick(), Call(at, [left, right]), Reason.DISPATCH)
 
 
 def _always_tensor(m: Machine, value: Value) -> bool:
@@ -101,14 +108,17 @@ def _plain(m: Machine, op: ast.operator, left: Value, right: Value) -> Plain:
     if type(left) is Plain and left.place and type(shift := constant(right)) is int:
         if type(op) in (ast.Add, ast.Sub):
             count, offset = left.place
-            return m.counter(count, offset + (shift if type(op) is ast.Add else -shift))
+            shifted = m.counter(count, offset + (shift if type(op) is ast.Add else -shift))
+            shifted.may_be_zero = type(op) is ast.Sub
+            return shifted
     result = Plain(m.symbol(type(op), identity(left), identity(right)), True)
     for side in options(left) + options(right):
         if type(side) is Plain:
             result.number &= side.number
             result.scaled |= side.scaled
-            result.measured |= side.measured
+            result.may_be_zero |= side.may_be_zero if type(op) is ast.Add else _may_be_zero(side)
             result.counts |= side.counts and type(op) in (ast.Add, ast.Sub)
+    result.may_be_zero |= type(op) in (ast.Sub, ast.Mod, ast.FloorDiv)
     known = m.trace.known
     if type(op) is ast.Mod:
         known.counters.add(result.symbol)
@@ -160,8 +170,8 @@ def subscript_of(m: Machine, owner: Value, index: Value, node: ast.Subscript) ->
         if MEMBERS not in owner.cells:
             return served(m, owner)
         found = subscript_of(m, owner.cells[MEMBERS], index, node)
-        if type(found) is List and owner.base == "Sequential":
-            layer = Instance(m.tick(), None, owner.base, m.point, True)
+        if type(found) is List and owner.module:
+            layer = Instance(m.tick(), None, owner.base, m.point)
             layer.cells[MEMBERS] = found
             return layer
         return found
@@ -173,16 +183,22 @@ def subscript_of(m: Machine, owner: Value, index: Value, node: ast.Subscript) ->
     return Plain(m.symbol("item", identity(owner), identity(index)))
 
 
+def _is_tensor(m: Machine, index: Value) -> bool:
+    """Whether the index is, or becomes, a tensor. Indexing by one copies, and saves the index."""
+    parts = index.items if type(index) is Tup else (index,)
+    return List in map(type, parts) or any(ref.known for ref in m.refs(index))
+
+
 def _tensor_item(m: Machine, owner: Ref, index: Value, node: ast.Subscript) -> Value:
     if not owner.known and type(node.slice) is not ast.Tuple:
         key = index.value if type(index) is Const and type(node.slice) is not ast.Slice else None
         stored = m.attributes.cells.get((owner.symbol, (key,)))
         return read(m, stored, node) if stored else part(m, owner, key, node)
-    by_tensor = type(index) is List or any(ref.known for ref in m.refs(index))
+    by_tensor = _is_tensor(m, index)
     item = operate(m, "index" if by_tensor else "getitem", [owner], node)
     item.role, item.known = owner.role, owner.known or owner.node is not None
     if not by_tensor:
-        m.bases[item.symbol] = owner
+        view(m, item, owner)
     return item
 
 
@@ -205,7 +221,7 @@ def set_subscript(
     previous = None
     if type(owner) is Ref and owner.known:
         previous = None if m.graphs(owner) else m.tensor()  # it starts again after a `detach_()`
-        stored = _set_tensor_item(m, owner, value, target, sums, source)
+        stored = _set_tensor_item(m, owner, index, value, target, sums, source)
     elif type(owner) is List and type(target.slice) is ast.Slice:
         whole = ast.unparse(target.slice) == ":"
         kept = Tup(()) if whole else m.contents(owner)
@@ -252,13 +268,14 @@ def _set_unknown_item(
     if type(owner) is Instance:
         give_to_base(m, owner, [value])
     else:
-        m.escape(value)
+        hand_over(m, value, Call(None, []), Reason.OBJECT)
     return value
 
 
 def _set_tensor_item(
     m: Machine,
     tensor: Ref,
+    index: Value,
     value: Value,
     target: ast.Subscript,
     sums: frozenset[ast.stmt],
@@ -278,7 +295,8 @@ def _set_tensor_item(
     if source is not None:
         m.trace.values[whole] = source
     sums = sums.union(*(node.sums for node in m.nodes(tensor)))
-    changed = operate(m, "clone", [tensor, value], target)
+    write(m, tensor, target)
+    changed = operate(m, "index_put" if _is_tensor(m, index) else "clone", [tensor, value], target)
     change_base(m, tensor, changed, target)
     name = whole.attr if type(whole) is ast.Attribute else ast.unparse(whole)
     stored = held(m, changed, owner if type(owner) is Instance else m.frame, name, whole, sums)

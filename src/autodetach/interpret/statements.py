@@ -7,11 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from autodetach.domain.conditions import identity
-from autodetach.domain.graph import ALWAYS, DOUBTFUL, Guard
+from autodetach.domain.events import Reason
+from autodetach.domain.graph import ALWAYS, DOUBTFUL, YES, Guard
 from autodetach.domain.joins import branch, leave, perhaps_holding
-from autodetach.domain.state import Machine
 from autodetach.domain.values import NONE, Value
 from autodetach.interpret import assignments, branches, classes, contexts, loops, names
+from autodetach.interpret.machine import Machine
+from autodetach.interpret.unknown import not_run
 from autodetach.source.variables import callee
 
 _LOOKUPS = (ast.Subscript, ast.Attribute, ast.Name)
@@ -39,33 +41,71 @@ def _break(m: Machine, node: ast.Break | ast.Continue) -> bool:
 
 
 def _raise(m: Machine, node: ast.Raise) -> bool:
-    branches.mention(m, node)
+    """A handler may take what the exception carries."""
+    for part in filter(None, (node.exc, node.cause)):
+        if m.alternatives:
+            m.escape(m.evaluate(part), Reason.NOT_RUN)
+        m.trace.skipped |= bool(m.iterations)
     return False
 
 
+def _assert(m: Machine, node: ast.Assert) -> None:
+    literal = branches.test(m, node.test)
+    if node.msg and m.alternatives and literal != YES:
+        not_run(m, node.msg)
+
+
+def _unknown(m: Machine, node: ast.stmt) -> None:
+    for value in m.frame.cells.values():
+        m.escape(value, Reason.SYNTAX)
+
+
 def _try(m: Machine, node: ast.Try | ast.TryStar) -> bool:
-    def body() -> Value | None:
-        return NONE if m.execute(node.body) and m.execute(node.orelse) else None
+    def block(statements: list[ast.stmt]) -> Callable[[], Value | None]:
+        return lambda: NONE if m.execute(statements) else None
 
-    def handled() -> Value | None:
-        return NONE if m.execute(node.handlers[0].body) else None
-
-    if node.handlers and _may_well_fail(m, node):
-        end = branch(m, [(ALWAYS, body), (DOUBTFUL, handled)])
+    body = block([*node.body, *node.orelse])
+    m.trace.skipped |= bool(node.handlers)
+    if node.handlers and m.alternatives:
+        end = _failing(m, node, block)
+    elif node.handlers and _is_lookup(node.body):
+        end = branch(m, [(ALWAYS, body), (DOUBTFUL, block(node.handlers[0].body))])
     else:
         end = body()
         if type(node.body[-1]) is ast.Raise and node.handlers:
-            end = handled()
-    for handler in node.handlers:
-        branches.skip(m, handler.body)
+            end = block(node.handlers[0].body)()
     return m.execute(node.finalbody) and end is not None
 
 
-def _may_well_fail(m: Machine, node: ast.Try | ast.TryStar) -> bool:
-    """Whether it is a look-up, as that in a cache, or a backward that keeps its graph to retry."""
-    if len(node.body) == 1 and type(getattr(node.body[0], "value", None)) in _LOOKUPS:
-        return True
-    return bool(m.iterations) and "retain_graph" in m.point.site().text
+def _failing(
+    m: Machine,
+    node: ast.Try | ast.TryStar,
+    block: Callable[[list[ast.stmt]], Callable[[], Value | None]],
+) -> Value | None:
+    """A handler runs before the body has done anything, or after it has done all."""
+    path, began, passed = m.path, m.tick(), m.tick()
+
+    def body() -> Value | None:
+        return block(node.body)() or (NONE if _raises(node.body) else None)
+
+    branch(m, [(frozenset({began}), body), (frozenset({-began}), lambda: NONE)])
+    falls = -began not in m.path and not _raises(node.body)
+    arms = [(frozenset({began, passed}), block(node.orelse))] if falls else []
+    for handler in node.handlers:
+        if handler.name:
+            m.heap.write(m.frame, handler.name, m.unknown())
+        arms.append((frozenset({-passed, m.tick()}), block(handler.body)))
+    m.path = path
+    return branch(m, arms)
+
+
+def _raises(block: list[ast.stmt]) -> bool:
+    return type(block[-1]) is ast.Raise
+
+
+def _is_lookup(block: list[ast.stmt]) -> bool:
+    """Whether it only looks a value up, as in a cache, and so may well fail."""
+    return len(block) == 1 and type(getattr(block[0], "value", None)) in _LOOKUPS
 
 
 def _match(m: Machine, node: ast.Match) -> bool:
@@ -75,8 +115,10 @@ def _match(m: Machine, node: ast.Match) -> bool:
         def run() -> Value | None:
             for pattern in ast.walk(case.pattern):
                 if name := getattr(pattern, "name", None) or getattr(pattern, "rest", None):
-                    m.escape(subject)
+                    m.escape(subject, Reason.REFLECTION)
                     m.heap.write(m.frame, name, perhaps_holding(m, m.nodes(subject, deep=True)))
+            if case.guard:
+                branches.test(m, case.guard)
             return NONE if m.execute(case.body) else None
 
         return run
@@ -97,6 +139,8 @@ def _match(m: Machine, node: ast.Match) -> bool:
 
 
 STATEMENTS: dict[type[ast.stmt], Callable[[Machine, Any], bool | None]] = {
+    **dict.fromkeys(ast.stmt.__subclasses__(), _unknown),
+    ast.Pass: lambda m, node: None,
     ast.Expr: _expression,
     ast.Assign: assignments.run_assign,
     ast.AnnAssign: assignments.run_assign,
@@ -110,7 +154,7 @@ STATEMENTS: dict[type[ast.stmt], Callable[[Machine, Any], bool | None]] = {
     ast.Break: _break,
     ast.Continue: _break,
     ast.Raise: _raise,
-    ast.Assert: branches.mention,
+    ast.Assert: _assert,
     ast.With: contexts.run_with,
     ast.AsyncWith: contexts.run_with,
     ast.Try: _try,

@@ -6,8 +6,8 @@ from autodetach.domain.events import Backward, Clip, Event, Step
 from autodetach.domain.graph import Iteration
 from autodetach.domain.heap import Cell
 from autodetach.domain.modules import holds_modules
-from autodetach.domain.state import Machine
 from autodetach.domain.values import Frame, Instance, Plain, Value
+from autodetach.interpret.machine import Machine
 
 MOST_ITERATIONS = 4
 
@@ -16,21 +16,25 @@ class IterationMarks:
     """Where an iteration began, in each of the machine's records."""
 
     def __init__(self, m: Machine) -> None:
-        self.activity, self.folds, self.carries = m.activity, m.folds, m.carries
+        self.activity, self.folds, self.carries = (
+            m.progress.activity,
+            m.progress.folds,
+            m.progress.carries,
+        )
         self.executed, self.events = len(m.trace.executed), len(m.trace.events)
         self.journal, self.reads = len(m.heap.journal), len(m.reads)
-        self.added, self.skips = len(m.trace.accumulations), m.skips
+        self.added, self.skips = len(m.trace.accumulations), m.progress.skips
 
 
 def another_iteration(
     m: Machine, iteration: Iteration, repeats: int, before: IterationMarks
 ) -> bool:
     """`repeats` is how many of the enclosing loops are past their first iteration."""
-    active, novel = m.activity > before.activity, len(m.trace.executed) > before.executed
+    active, novel = m.progress.activity > before.activity, len(m.trace.executed) > before.executed
     if iteration.number:
-        carried = m.carries > before.carries and iteration.number == 1 and repeats == 0
+        carried = m.progress.carries > before.carries and iteration.number == 1 and repeats == 0
         return iteration.number + 1 < MOST_ITERATIONS and active and (novel or carried)
-    if m.folds > before.folds and repeats < 2:
+    if m.progress.folds > before.folds and repeats < 2:
         return True
     return active and (repeats == 0 or novel) and not _only_repeats(m, iteration, before)
 
@@ -68,7 +72,7 @@ def _hands_on(m: Machine, iteration: Iteration, before: IterationMarks) -> bool:
         new = owner.cells.get(key)
         if new is None or new is old:
             continue
-        decides = m.skips > before.skips and type(old) is not Plain
+        decides = m.progress.skips > before.skips and type(old) is not Plain
         if decides or m.nodes(new, deep=True) or holds_modules(new) or owner is m.frozen:
             if type(owner) not in (Frame, Instance):
                 return True

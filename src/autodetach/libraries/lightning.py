@@ -3,64 +3,106 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 
 from autodetach.domain.backward import run_backward
 from autodetach.domain.events import Backward, Step, Zero
 from autodetach.domain.graph import Point
-from autodetach.domain.state import Machine
 from autodetach.domain.values import (
-    FALSE,
     NONE,
+    Bound,
     Call,
     Dict,
+    Frame,
     Function,
     Instance,
     Native,
     Ref,
     Tup,
     Value,
+    constant,
     options,
 )
 from autodetach.interpret.containers import items_of
-from autodetach.libraries.pytorch import tables, training
+from autodetach.interpret.machine import Machine
+from autodetach.interpret.registry import LibraryClass
+from autodetach.libraries import LIBRARIES
+from autodetach.libraries.pytorch import training
+from autodetach.libraries.pytorch.modules import Layer
 
 OPTIMIZERS = "<optimizers>"
 _CALLBACKS = "<callbacks>"
 
 
-def is_lightning(value: Value) -> bool:
-    return type(value) is Instance and value.base in tables.LIGHTNING_MODULES
+_PACKAGES = ("lightning", "pytorch_lightning")
+_BEFORE_FIT = ("prepare_data", "configure_model", "setup")
+_VALIDATION = (
+    *("on_validation_start", "on_validation_epoch_start", "on_validation_batch_start"),
+    *("validation_step", "on_validation_batch_end", "on_validation_epoch_end", "on_validation_end"),
+)
 
 
-def new_trainer(m: Machine, settings: Call) -> Value:
+class _LightningModule(Layer):
+    def initialise(self, m: Machine, made: Instance, call: Call) -> None:
+        pass
+
+    def method(self, m: Machine, receiver: Instance, name: str, call: Call) -> Value | None:
+        match name:
+            case "manual_backward":
+                return training.backward(m, call)
+            case "optimizers":
+                found = receiver.cells.get(OPTIMIZERS)
+                return found or m.unknown(symbol=m.symbol(name, receiver.born))
+            case "log" | "log_dict" | "print" | "toggle_optimizer" | "untoggle_optimizer":
+                return NONE
+            case "save_hyperparameters" | "lr_schedulers":
+                return m.plain()
+            case "clip_gradients":
+                return training.clip_for(m, call)
+        return super().method(m, receiver, name, call)
+
+    def inherited(self, m: Machine, receiver: Instance, name: str, call: Call) -> Value | None:
+        match name:
+            case "backward":
+                return training.backward(m, call)
+            case "optimizer_step":
+                closures = [v for v in call.values if type(v) in (Native, Function, Bound)]
+                for closure in closures[:1]:
+                    m.call(closure, call.of())
+                return _step(m, receiver)
+            case "optimizer_zero_grad":
+                return _zero_grad(m, receiver)
+        return NONE if name.startswith("on_") else super().inherited(m, receiver, name, call)
+
+    def drive(self, m: Machine, made: Instance) -> bool:
+        fit(m, made)
+        return True
+
+
+_MODULE = _LightningModule("LightningModule", module=True, driven=True)
+
+
+@LIBRARIES.classes(*_PACKAGES)
+def _class(dotted: str) -> LibraryClass | None:
+    return _MODULE if dotted.endswith(".LightningModule") else None
+
+
+@LIBRARIES.packages(*_PACKAGES)
+def _function(m: Machine, dotted: str, call: Call) -> Value | None:
+    return _trainer(m, call) if dotted.endswith(".Trainer") else None
+
+
+def _trainer(m: Machine, settings: Call) -> Value:
     def run(call: Call) -> Value:
         for module in options(call.get(0, "model") or NONE):
-            if type(module) is Instance and is_lightning(module):
-                callbacks = settings.kwargs.get("callbacks", NONE)
-                single = type(callbacks) is Instance or callbacks is NONE
-                m.heap.write(
-                    module, _CALLBACKS, Tup((callbacks,)) if single else items_of(m, callbacks)
-                )
+            if type(module) is Instance and module.base is _MODULE:
+                m.heap.write(module, _CALLBACKS, _listed(m, settings.kwargs.get("callbacks", NONE)))
                 fit(m, module)
         return NONE
 
     trainer = m.unknown()
     m.attributes.cells[trainer.symbol, "fit"] = Native(run)
     return trainer
-
-
-def lightning_method(m: Machine, module: Instance, name: str, call: Call) -> Value | None:
-    if name == "manual_backward":
-        return training.backward(m, call)
-    if name == "optimizers":
-        return module.cells.get(OPTIMIZERS) or m.unknown(symbol=m.symbol(name, module.born))
-    if name in ("log", "log_dict", "print", "toggle_optimizer", "untoggle_optimizer"):
-        return NONE
-    if name in ("save_hyperparameters", "lr_schedulers"):
-        return m.plain()
-    if name == "clip_gradients":
-        return training.training_method(m, m.unknown(), name, call)
-    return None
 
 
 def fit(m: Machine, module: Instance) -> None:
@@ -70,20 +112,35 @@ def fit(m: Machine, module: Instance) -> None:
     outer = m.frame, m.point
     m.frame = m.new_frame(step.frame.file, None, m.point)
     m.point = Point(m.frame, step.node, m.iterations)
-    for name in ("setup", "on_fit_start", "on_train_start"):
+    given = items_of(m, module.cells.get(_CALLBACKS, Tup(()))).items
+    own = _listed(m, _hook(m, module, "configure_callbacks")).items
+    m.heap.write(module, _CALLBACKS, Tup((*given, *own)))
+    for name in _BEFORE_FIT:
         _hook(m, module, name)
     found = _optimizers(m, _hook(m, module, "configure_optimizers"))
     if found:
         m.heap.write(module, OPTIMIZERS, found[0] if len(found) == 1 else m.new_list(found))
-    m.repeat(lambda: _epoch(m, module, step.node))  # type: ignore[arg-type]
+    for name in ("on_fit_start", "on_train_start"):
+        _hook(m, module, name)
+    m.repeat(partial(_epoch, m, module, step.node))
+    for name in ("on_train_end", "on_fit_end", "teardown"):
+        _hook(m, module, name)
     m.frame, m.point = outer
+
+
+def _listed(m: Machine, value: Value) -> Tup:
+    return Tup((value,)) if type(value) is Instance or value is NONE else items_of(m, value)
+
+
+def _defines(module: Instance, name: str) -> bool:
+    return bool(module.cls and module.cls.find(name))
 
 
 def _hook(m: Machine, module: Instance, name: str, *first: Value) -> Value:
     for callback in items_of(m, module.cells.get(_CALLBACKS, Tup(()))).items:
         if type(callback) is Instance and callback.cls and callback.cls.find(name):
             m.call_method(callback, name, Call(None, [m.unknown(), module, *first], open=True))
-    if not (module.cls and module.cls.find(name)):
+    if not _defines(module, name):
         return NONE
     return m.call_method(module, name, Call(None, list(first), open=True))
 
@@ -101,7 +158,7 @@ def _epoch(m: Machine, module: Instance, step: ast.stmt) -> None:
     _hook(m, module, "on_train_epoch_start")
     m.repeat(lambda: _batch(m, module, step))
     grad, m.grad = m.grad, False
-    for name in ("on_validation_epoch_start", "validation_step", "on_validation_epoch_end"):
+    for name in _VALIDATION:
         _hook(m, module, name)
     m.grad = grad
     _hook(m, module, "on_train_epoch_end")
@@ -109,27 +166,71 @@ def _epoch(m: Machine, module: Instance, step: ast.stmt) -> None:
 
 def _batch(m: Machine, module: Instance, step: ast.stmt) -> None:
     _hook(m, module, "on_train_batch_start")
-    result = _hook(m, module, "training_step", m.unknown(), m.number())
-    automatic = m.attribute(module, "automatic_optimization") is not FALSE
-    if automatic:
-        m.point = Point(m.frame, _last_return(step), m.iterations)
-        losses = [o.cells.get("loss", NONE) if type(o) is Dict else o for o in options(result)]
-        m.trace.events.append(Zero(*m.now(None), None, module.born))
-        if module.cls and module.cls.find("backward"):
-            _hook(m, module, "backward", losses[-1])
-        else:
-            loss = result if losses == options(result) else Tup(tuple(losses))
-            m.trace.known.tensors.update(ref.symbol for ref in m.refs(loss))
-            run_backward(m, Backward(*m.now(None), roots=m.nodes(loss), hidden=True))
-        for name in (
-            "on_after_backward",
-            "on_before_optimizer_step",
-            "configure_gradient_clipping",
-        ):
-            _hook(m, module, name)
-        m.trace.known.optimizers.add(module.born)
-        m.trace.events.append(Step(*m.now(None), None, module.born, hidden=True))
-    _hook(m, module, "on_train_batch_end")
+    result: Value = NONE
+    frame = m.frame
+
+    def closure(_: Call) -> Value:
+        nonlocal result
+        result = _hook(m, module, "training_step", m.unknown(), m.number())
+        m.needs_tensors(result, "training_step", None)
+        if automatic:
+            _backward(m, module, frame, step, result)
+        return result
+
+    automatic = constant(m.attribute(module, "automatic_optimization")) is not False
+    if automatic and _defines(module, "optimizer_step"):
+        optimizer = module.cells.get(OPTIMIZERS) or m.unknown()
+        spec = getattr(module.cls and module.cls.find("optimizer_step"), "node", None)
+        older = [m.number()] * (spec is not None and len(spec.args.args) > 5)  # `optimizer_idx`
+        _hook(
+            m, module, "optimizer_step", m.number(), m.number(), optimizer, *older, Native(closure)
+        )
+    else:
+        closure(Call(None, []))
+        if automatic:
+            _step(m, module)
+    _hook(m, module, "on_train_batch_end", _detached(m, result))
+
+
+def _backward(m: Machine, module: Instance, frame: Frame, step: ast.stmt, result: Value) -> None:
+    outer, m.point = m.point, Point(frame, _last_return(step), m.iterations)
+    losses = [o.cells.get("loss", NONE) if type(o) is Dict else o for o in options(result)]
+    _hook(m, module, "on_before_zero_grad")
+    if _defines(module, "optimizer_zero_grad"):
+        _hook(m, module, "optimizer_zero_grad", m.number(), m.number())
+    else:
+        _zero_grad(m, module)
+    _hook(m, module, "on_before_backward", losses[-1])
+    if _defines(module, "backward"):
+        _hook(m, module, "backward", losses[-1])
+    else:
+        loss = result if losses == options(result) else Tup(tuple(losses))
+        m.trace.known.tensors.update(ref.symbol for ref in m.refs(loss))
+        run_backward(m, Backward(*m.now(None), roots=m.nodes(loss), hidden=True))
+    for name in ("on_after_backward", "on_before_optimizer_step", "configure_gradient_clipping"):
+        _hook(m, module, name)
+    if m.frame is not frame:
+        m.point = outer
+
+
+def _zero_grad(m: Machine, module: Instance) -> Value:
+    m.trace.events.append(Zero(*m.now(None), None, module.born))
+    return NONE
+
+
+def _step(m: Machine, module: Instance) -> Value:
+    m.trace.known.optimizers.add(module.born)
+    m.trace.events.append(Step(*m.now(None), None, module.born, hidden=True))
+    return NONE
+
+
+def _detached(m: Machine, result: Value) -> Value:
+    """What later hooks get of a step's result: its loss has no graph, but its other items have."""
+    if type(result) is not Dict:
+        return m.unknown()
+    outputs = Dict(m.tick())
+    outputs.cells = {**result.cells, "loss": m.tensor(scalar=True)}
+    return outputs
 
 
 def _last_return(function: ast.stmt) -> ast.stmt:

@@ -11,11 +11,13 @@ from autodetach.domain.events import Backward
 from autodetach.domain.graph import MOVES, Guard, Iteration, Node, sources, upstream
 from autodetach.domain.values import Instance
 from autodetach.queries import holders, roles
+from autodetach.queries.exposure import expose
 from autodetach.queries.facts import CarriedState, Cut
+from autodetach.queries.observed import Observed
 from autodetach.queries.resets import resettable, unreset_layers
 from autodetach.queries.reuse import Reuse, below, crossing_holds, first_below
 from autodetach.queries.reused_sums import resummed
-from autodetach.queries.timeline import Observed, Timeline, kind_of
+from autodetach.queries.timeline import Timeline, kind_of
 from autodetach.source.program import Site
 
 
@@ -72,6 +74,7 @@ def _describe(
     event, failure = reuse.event, reuse.failure(group)
     layers = [hold for hold in holds if resettable(timeline, hold)]
     if layers:
+        out.exposures[failure.backward].add_holders(layers)
         out.facts.unreset.append(unreset_layers(timeline, reuse, failure, layers, iteration))
     by_statement: dict[ast.stmt, list[Node]] = defaultdict(list)
     for hold in holds:
@@ -81,7 +84,7 @@ def _describe(
     for own in by_statement.values():
         if roles.is_ring(timeline, event, own[0]) or roles.is_keyed(own[0]):
             continue
-        target = all(roles.is_stored_target(event, hold) for hold in own)
+        target = all(roles.is_stored_target(timeline, event, hold) for hold in own)
         buffer = not target and roles.is_buffer(timeline, event, own)
         buffer = buffer or roles.is_collection_of_predictions(event, own[0])
         watched = any(hold in sources(n, MOVES - {"hold"}) for n in watching for hold in own)
@@ -94,7 +97,9 @@ def _describe(
             cuts = cut, holders.of_any_shape(cut)
         if total := resummed(timeline, reuse, failure, own, iteration, cuts):
             out.facts.resummed.append(total)
+            out.exposures[total.site].add_holders(own)
             continue
+        out.exposures[own[0].site].add_holders(own)
         learned_start, starved = _only_behind(timeline, event, own)
         out.facts.carried.append(
             CarriedState(
@@ -107,7 +112,7 @@ def _describe(
                 learned_start,
                 buffer,
                 starved,
-                any(roles.is_prediction(event, hold) for hold in own),
+                any(roles.is_prediction(timeline, event, hold) for hold in own),
                 target,
             )
         )
@@ -217,6 +222,7 @@ def growing_state(timeline: Timeline, out: Observed) -> None:
             )
             names = tuple(dict.fromkeys(holders.holder_name(hold) for hold in holds))
             cuts = (cut, holders.of_any_shape(cut)) if cut else ()
+            expose(timeline, out.exposures[first.site], holds, first.point)
             out.facts.carried.append(
                 CarriedState(first.site, names, None, cuts, _loop_site(iteration))
             )

@@ -11,7 +11,8 @@ from autodetach.domain.events import Backward, Clip, Event, GradRead, Step, Unsc
 from autodetach.domain.graph import Point, compatible
 from autodetach.domain.values import Frame
 from autodetach.queries.facts import MisplacedClip
-from autodetach.queries.timeline import Observed, Timeline
+from autodetach.queries.observed import GAVE_UP, Observed, Why
+from autodetach.queries.timeline import Timeline
 from autodetach.source.program import Site
 from autodetach.source.variables import place
 
@@ -26,8 +27,17 @@ def misplaced_clips(timeline: Timeline, out: Observed) -> None:
             fact = _judge(timeline, clip)
             if fact and not timeline.trace.gave_up:
                 out.facts.clips.append(fact)
+                out.exposures[clip.site].add_blocks(clip.point)
             else:
-                out.working_clips.add(clip.site)
+                out.working_clips.setdefault(clip.site, GAVE_UP if fact else _use(timeline, clip))
+
+
+def _use(timeline: Timeline, clip: Clip) -> Why:
+    after = timeline.after(clip)
+    step = next((e for e in after if type(e) is Step and e.touches(clip.leaves)), None)
+    if step is None or step.hidden:
+        return Why("code that is not followed may use the clipped gradients")
+    return Why("the step on {} may use the clipped gradients", step.site)
 
 
 def _fills(clip: Clip, event: Event) -> bool:
@@ -71,7 +81,7 @@ def _judge(timeline: Timeline, clip: Clip) -> MisplacedClip | None:
     if not updates:
         return None
     backward, step = (near or updates)[0]
-    if len({_generators(event) for event in (backward, clip, step)}) > 1:
+    if len({(_generators(e), timeline.callback_at(e.time)) for e in (backward, clip, step)}) > 1:
         return None
     problem: Literal["after-step", "before-backward"]
     problem = "after-step" if backward is source else "before-backward"

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
+from autodetach.domain.values import Reset
 from autodetach.source.program import Site
 
 
@@ -53,6 +55,18 @@ Cut = tuple[Operand | Rebinding, ...]
 """One way to stop a graph, in as many places as that takes."""
 
 
+class Doubt(NamedTuple):
+    """A place that may make a repair wrong, and how."""
+
+    site: Site
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fact:
+    doubt: Doubt | None = None
+
+
 @dataclass(frozen=True)
 class Failure:
     """A backward pass that reaches a graph which is used up."""
@@ -75,14 +89,15 @@ class ResetCall:
 
     statement: Site
     side: Literal["before", "after"]
-    style: Literal["spikingjelly", "snntorch", "method", "each"]
+    style: Literal["function", "method", "each"]
     receivers: tuple[str, ...]
     methods: tuple[str, ...] = ()
     layer_class: str = ""  # for "each": the class's name, where the file can use it
+    library: Reset | None = None  # for "function"
 
 
 @dataclass(frozen=True)
-class CarriedState:
+class CarriedState(Fact):
     """A holder that takes a graph from one iteration of a loop into the next."""
 
     site: Site
@@ -99,16 +114,20 @@ class CarriedState:
 
 
 @dataclass(frozen=True)
-class UnresetLayers:
+class UnresetLayers(Fact):
     """Layers that keep state, have a way to reset it, and are not reset between steps."""
 
     failure: Failure
     layers: tuple[tuple[Site, str], ...]  # where each keeps its state, and its class
     resets: tuple[ResetCall, ...]
 
+    @property
+    def site(self) -> Site:
+        return self.failure.backward
+
 
 @dataclass(frozen=True)
-class GrowingTotal:
+class GrowingTotal(Fact):
     """A sum or a container that keeps the graphs of all steps, for no backward."""
 
     site: Site
@@ -122,7 +141,7 @@ class GrowingTotal:
 
 
 @dataclass(frozen=True)
-class ResummedLoss:
+class ResummedLoss(Fact):
     """A sum that is backpropagated again after more was added to it."""
 
     site: Site
@@ -138,7 +157,7 @@ class ResummedLoss:
 
 
 @dataclass(frozen=True)
-class SharedGraph:
+class SharedGraph(Fact):
     """A graph that is made once and reached by several backward passes."""
 
     site: Site
@@ -155,7 +174,7 @@ class SharedGraph:
 
 
 @dataclass(frozen=True)
-class LoadedData:
+class LoadedData(Fact):
     """A loaded value from which something is computed once and used by every step."""
 
     site: Site
@@ -166,17 +185,17 @@ class LoadedData:
 
 
 @dataclass(frozen=True)
-class RetainedGraph:
+class RetainedGraph(Fact):
     """A literal `retain_graph=True` whose graph no later pass is seen to use."""
 
     site: Site
     flag: Site
     foreign: bool = False
-    doubt: tuple[Site, str] | None = None  # what could use the graph unseen, and how
+    hid: bool = False  # it was needed only for faults that are repaired with it
 
 
 @dataclass(frozen=True)
-class MisplacedClip:
+class MisplacedClip(Fact):
     site: Site
     problem: Literal["after-step", "before-backward", "scaled"]
     backward: Site
@@ -212,3 +231,14 @@ class Facts:
     retained: list[RetainedGraph] = field(default_factory=list)
     clips: list[MisplacedClip] = field(default_factory=list)
     harms: list[Harm] = field(default_factory=list)
+
+    def changed(self, change: Callable[[Any], Any]) -> Facts:
+        """With each fact, harms aside, as `change` gives it; without it where that is None."""
+        kinds = {kind: own for kind, own in vars(self).items() if kind != "harms"}
+        found = {kind: list(filter(None, map(change, own))) for kind, own in kinds.items()}
+        return Facts(**found, harms=self.harms)
+
+    @property
+    def sites(self) -> set[Site]:
+        kinds = (own for kind, own in vars(self).items() if kind != "harms")
+        return {fact.site for own in kinds for fact in own}

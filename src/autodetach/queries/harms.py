@@ -17,7 +17,8 @@ from autodetach.domain.graph import (
     upstream,
 )
 from autodetach.queries.facts import Harm
-from autodetach.queries.timeline import Observed, Timeline, kind_of, stack_of
+from autodetach.queries.observed import Observed
+from autodetach.queries.timeline import Timeline, kind_of, stack_of
 
 
 def harms(timeline: Timeline, out: Observed) -> None:
@@ -67,8 +68,8 @@ def _also_fresh(event: Backward, cuts: list[Node]) -> list[Node]:
 def _loaded_data(timeline: Timeline) -> Leaves:
     """The loaded tensors that no optimizer got, seen or unseen."""
     loads = {node for node in timeline.trace.nodes if node.kind == "load"}
-    for node, _, _ in timeline.trace.escapes if loads else ():
-        loads.difference_update(sources(node))
+    for escape in timeline.trace.escapes if loads else ():
+        loads.difference_update(sources(escape.node))
     stepped = (step.leaves or NO_LEAVES for step in timeline.steps)
     return NO_LEAVES.union(*(node.leaves for node in loads)).difference(*stepped)
 
@@ -87,7 +88,7 @@ def _live(timeline: Timeline, event: Backward, cut: Node, way: Guard) -> bool:
             continue
         seen.add(node)
         guard |= node.guard
-        if not node.saves:
+        if not timeline.computes(node):
             todo += [(parent, guard) for parent in node.parents]
         elif not any(
             timeline.ends_span(update, node) and update.path <= guard

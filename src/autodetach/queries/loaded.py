@@ -6,12 +6,12 @@ import ast
 
 from autodetach.domain.events import Backward
 from autodetach.domain.graph import DOUBT, MOVES, Node, above, upstream
-from autodetach.libraries.pytorch import tables
 from autodetach.queries.facts import LoadedData, Operand
 from autodetach.queries.holders import TENSOR, UNKNOWN
+from autodetach.queries.observed import Observed
 from autodetach.queries.reuse import Reuse, below, first_below, frontier
 from autodetach.queries.shared import made_before_loop
-from autodetach.queries.timeline import Observed, Timeline
+from autodetach.queries.timeline import Timeline
 
 
 def loaded_data(
@@ -29,17 +29,22 @@ def loaded_data(
             site = None if optimised else _tensor_site(timeline, event, load, reuse)
             if site is not None:
                 kind, _, name = load.op.partition(":")
-                shape = UNKNOWN if _may_be_array(event, load, site) else TENSOR
+                shape = UNKNOWN if _may_be_array(timeline, event, load, site) else TENSOR
                 cut = (Operand(site.site, shape),)
                 fact = LoadedData(load.site, kind == "pickle", name or None, reuse.failure(), cut)
                 out.facts.loaded.append(fact)
+                out.exposures[load.site].add_holders(first_below(event, load, _is_hold))
                 explained |= below(event, [load])
     return explained
 
 
-def _may_be_array(event: Backward, load: Node, site: Node) -> bool:
+def _is_hold(node: Node) -> bool:
+    return node.kind == "hold"
+
+
+def _may_be_array(timeline: Timeline, event: Backward, load: Node, site: Node) -> bool:
     """A loader makes tensors of arrays too, and only some ways to load can give an array."""
-    if site.op in tables.MOVERS or site.op in ("stack", "cat", "as_tensor"):
+    if timeline.operation(site).converts or site.op in ("stack", "cat", "as_tensor"):
         return False
     options = [keyword.arg for keyword in getattr(load.expr, "keywords", ())]
     unrestricted = load.op.startswith("pickle") or "weights_only" in options

@@ -16,16 +16,17 @@ from autodetach.queries.facts import (
     SharedGraph,
     UnresetLayers,
 )
-from autodetach.queries.timeline import Observed
+from autodetach.queries.observed import Observed
+from autodetach.source.program import Site
 
-Fact = TypeVar("Fact")
+One = TypeVar("One")
 Failing = TypeVar("Failing", CarriedState, UnresetLayers, ResummedLoss, SharedGraph, LoadedData)
 
 
 def _once(
-    facts: Iterable[Fact], key: Callable[[Fact], Hashable], unite: Callable[[Fact, Fact], Fact]
-) -> list[Fact]:
-    found: dict[Hashable, Fact] = {}
+    facts: Iterable[One], key: Callable[[One], Hashable], unite: Callable[[One, One], One]
+) -> list[One]:
+    found: dict[Hashable, One] = {}
     for fact in facts:
         found[key(fact)] = unite(found[key(fact)], fact) if key(fact) in found else fact
     return list(found.values())
@@ -82,9 +83,9 @@ def _retained(first: RetainedGraph, second: RetainedGraph) -> RetainedGraph:
 def merge(runs: list[Observed], has_graph: Callable[[LoadedData], bool]) -> Facts:
     """`has_graph` says whether a loaded file may hold tensors that require grad."""
     all_facts = [run.facts for run in runs]
-    needed_graphs = set().union(*(run.needed_graphs for run in runs))
-    tensors = set().union(*(run.tensor_totals for run in runs))
-    working = set().union(*(run.working_clips for run in runs))
+    needed_graphs = set[Site]().union(*(run.needed_graphs for run in runs))
+    tensors = set[Site]().union(*(run.tensor_totals for run in runs))
+    working = set[Site]().union(*(run.working_clips for run in runs))
     facts = Facts(harms=list(dict.fromkeys(harm for f in all_facts for harm in f.harms)))
     facts.resummed = _once(
         (x for f in all_facts for x in f.resummed), lambda x: x.site, _with_flags
@@ -106,7 +107,7 @@ def merge(runs: list[Observed], has_graph: Callable[[LoadedData], bool]) -> Fact
         replace(fact, takes_number=fact.site not in tensors)
         for fact in _once(totals, lambda x: x.site, _total)
     ]
-    needed = set().union(
+    needed = set[Site]().union(
         *(run.needed_flags for run in runs), *(fact.failure.flags for fact in facts.loaded)
     )
     retained = (x for f in all_facts for x in f.retained if x.site not in needed)

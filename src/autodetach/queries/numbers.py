@@ -47,20 +47,3 @@ def has_alias(timeline: Timeline, events: list[Accumulation]) -> bool:
         if event.earlier and event.previous
         for node in timeline.made_between(event.earlier, event.time)
     )
-
-
-def readers_not_run(timeline: Timeline, event: Accumulation) -> list[Site]:
-    """The functions that see the total as an outer variable, and that this run did not call."""
-    file, name = event.point.frame.file, getattr(event.target, "id", None)
-    if name is None:
-        return []
-    own = name in event.point.frame.cells
-    scope = file.scope(event.point.statement) if own else file.tree
-    return [Site(file, node) for node in timeline.not_run.readers(scope).get(name, ())]
-
-
-def named_out_of_sight(total: Site) -> bool:
-    """Whether a notebook's magics, or cells that were left out, may use the total."""
-    document = total.file.document
-    hidden = [cell.source[r.start : r.stop] for cell in document.cells for r in cell.hidden]
-    return any(total.text in text for text in (*hidden, *(c.source for c in document.skipped)))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 
 from autodetach.domain.events import Access
 from autodetach.domain.graph import Iteration, Node
 from autodetach.domain.modules import children
 from autodetach.domain.values import Class, Function, Instance
-from autodetach.libraries import spiking
 from autodetach.queries import holders
 from autodetach.queries.facts import Failure, ResetCall, UnresetLayers
 from autodetach.queries.reuse import Reuse
@@ -24,7 +24,7 @@ def resettable(timeline: Timeline, hold: Node) -> bool:
     owner, key = hold.cell
     if type(owner) is not Instance or not owner.module:
         return False
-    if spiking.is_neuron(owner.base):
+    if owner.base.reset:
         return True
     methods = _reset_methods(owner, key)
     calls = [point for name in methods for point in timeline.trace.method_calls[owner, name]]
@@ -106,7 +106,7 @@ def unreset_layers(
 
 
 def _class_name(layer: Instance) -> str:
-    return layer.cls.node.name if layer.cls else layer.base.partition(":")[2]
+    return layer.cls.node.name if layer.cls else layer.base.name
 
 
 def _calls(
@@ -122,12 +122,11 @@ def _calls(
         side = "after" if after else "before"
         return ResetCall(site, side, style, tuple(receivers), tuple(methods), cls)  # type: ignore[arg-type]
 
-    if roots and all(layer.base.startswith(spiking.JELLY) for layer in layers):
-        yield call("spikingjelly", roots, [])
-    if roots and all(layer.base.startswith(spiking.SNNTORCH) for layer in layers):
+    reset, *others = {layer.base.reset for layer in layers}
+    if roots and reset and not others:
         direct = {child.base for module in modules.values() for child in children(module)}
-        if {layer.base for layer in layers} <= direct:
-            yield call("snntorch", roots, [])
+        if reset.nested or {layer.base for layer in layers} <= direct:
+            yield replace(call("function", roots, []), library=reset)
     if len(modules) == len(roots) == 1 and (root := modules[roots[0]]).cls:
         for method in _methods(root.cls):
             called = {getattr(node, "attr", None) for node in ast.walk(method)}
@@ -141,8 +140,8 @@ def _calls(
 
 
 def _own_method(layer: Instance, hold: Node) -> str:
-    if spiking.is_neuron(layer.base):
-        return "reset" if layer.base.startswith(spiking.JELLY) else "reset_mem"
+    if layer.base.reset:
+        return layer.base.reset.method
     return _reset_methods(layer, hold.cell[1])[0]
 
 

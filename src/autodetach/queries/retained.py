@@ -14,12 +14,14 @@ from autodetach.domain.graph import (
     above,
     sources,
 )
-from autodetach.queries.facts import RetainedGraph
+from autodetach.queries.exposure import expose
+from autodetach.queries.facts import Doubt, RetainedGraph
+from autodetach.queries.observed import GAVE_UP, Observed, Why, conditions_of
 from autodetach.queries.reuse import Reuse, saved_weights
-from autodetach.queries.timeline import Observed, Timeline
+from autodetach.queries.timeline import Timeline
 from autodetach.source.program import Site
 
-Doubts = dict[Site, tuple[Site, str]]
+Doubts = dict[Site, Doubt]
 
 
 def note_use(timeline: Timeline, reuse: Reuse, out: Observed, doubts: Doubts) -> None:
@@ -29,9 +31,21 @@ def note_use(timeline: Timeline, reuse: Reuse, out: Observed, doubts: Doubts) ->
         apart = reuse.event.point.iteration_after(earlier.time) is not None
         stepped = timeline.steps_between(earlier.time, reuse.event.time)
         if node.has_graph or not (apart and stepped):
-            out.needed_flags.add(earlier.site)
+            out.needed_flags.setdefault(earlier.site, _used_again(timeline, reuse, earlier))
         elif node.kind == "unseen" and (node.op == "call" or timeline.weights(node.leaves)):
-            doubts[earlier.site] = node.site, "later steps use this result, which may have a graph"
+            text = "later steps use this result, which may have a graph"
+            doubts[earlier.site] = Doubt(node.site, text)
+
+
+def _used_again(timeline: Timeline, reuse: Reuse, earlier: Backward) -> Why:
+    way = min(reuse.event.reached[reuse.node], key=len) - earlier.path
+    again = reuse.event.expr is earlier.expr
+    text = (
+        "this backward runs again on the same graph"
+        if again
+        else "the backward on {} uses this graph"
+    )
+    return Why(text, reuse.event.site, conditions_of(timeline.known, way))
 
 
 def retained_graphs(timeline: Timeline, out: Observed, doubts: Doubts) -> None:
@@ -40,17 +54,21 @@ def retained_graphs(timeline: Timeline, out: Observed, doubts: Doubts) -> None:
             continue
         site = event.site
         origins = [source for root in event.roots for source in sources(root, PIECES)]
-        unknown = timeline.trace.gave_up or not origins or any(n.kind == "given" for n in origins)
+        unknown = not origins or any(n.kind == "given" for n in origins)
         # Code out of sight may call an entry point again, on the same older graph.
-        if unknown or _reaches_older(event, timeline.trace.began):
-            out.needed_flags.add(site)
+        if timeline.trace.gave_up or unknown or _reaches_older(event, timeline.trace.began):
+            outside = Why("its graph comes from code that is not seen, and may be used there again")
+            out.needed_flags.setdefault(site, GAVE_UP if timeline.trace.gave_up else outside)
             continue
         if any(node.kind == "unseen" and _may_be_model(timeline, node) for node in event.reached):
             out.unseen_models.add(site)
         doubt = doubts.get(site) or _argument(event) or _escape(timeline, event)
-        doubt = doubt or _kept_out_of_sight(timeline, event) or _repeated(timeline, event)
+        doubt = doubt or _kept_out_of_sight(timeline, event)
         flag = event.point.site(event.flag)
-        out.facts.retained.append(RetainedGraph(site, flag, timeline.is_foreign(event), doubt))
+        foreign = timeline.is_foreign(event)
+        out.facts.retained.append(RetainedGraph(site, flag, foreign, doubt=doubt))
+        saving = [node for node in event.reached if node.saves]
+        expose(timeline, out.exposures[site], saving, event.point)
 
 
 def _reaches_older(event: Backward, time: int) -> bool:
@@ -63,30 +81,36 @@ def _may_be_model(timeline: Timeline, node: Node) -> bool:
     )
 
 
-def _argument(event: Backward) -> tuple[Site, str] | None:
+def _argument(event: Backward) -> Doubt | None:
     given = next((node for node in event.reached if node.kind == "given"), None)
-    return (given.site, "a caller may pass a graph here, and use it again") if given else None
+    text = "a caller may pass a graph here, and use it again"
+    return Doubt(given.site, text) if given else None
 
 
-def _kept_out_of_sight(timeline: Timeline, event: Backward) -> tuple[Site, str] | None:
+def _kept_out_of_sight(timeline: Timeline, event: Backward) -> Doubt | None:
     """Unseen code may keep the graph, and hand it to another pass of the same update."""
     later = [e for e in timeline.after(event) if isinstance(e, Backward | Step)]
     step = next((e for e in later if type(e) is Step), None)
     for point, time in timeline.trace.observers:
         if event.time < time and (not later or time < later[0].time):
-            return point.site(), "this object was given the model, and may backpropagate again"
+            return Doubt(
+                point.site(), "this object was given the model, and may backpropagate again"
+            )
     frames = [point.frame for point in event.point.stack()]
     running = {frame.function.node: frame.born for frame in frames if frame.function}
+    for decorated, born in running.items():
+        if (where := timeline.trace.repeatable.get(decorated)) and _reaches_older(event, born):
+            return Doubt(where.site(), "a decorator that is not read may call this again")
     for point, function in timeline.trace.callbacks:
         if function not in running or _reaches_older(event, running[function]):
-            return point.site(), "unseen code was given a backward, and may run it later"
+            return Doubt(point.site(), "unseen code was given a backward, and may run it later")
     before_step = takewhile(lambda other: other is not step, later)
     lost = [other.site for other in before_step if type(other) is Backward and not other.roots]
     for point, time in timeline.trace.lost_backwards:
         if event.time < time and (not step or time < step.time):
             lost.append(point.site())
     if lost:
-        return lost[0], "the graph of this backward could not be followed"
+        return Doubt(lost[0], "the graph of this backward could not be followed")
     models = [n for n in event.reached if n.kind == "unseen" and _may_be_model(timeline, n)]
     weights = NO_LEAVES.union(*(node.leaves for node in models))
     for other in later if models else ():
@@ -94,25 +118,17 @@ def _kept_out_of_sight(timeline: Timeline, event: Backward) -> tuple[Site, str] 
             break
         if other.expr is event.expr:
             if step and len(step.point.iterations) < len(event.point.iterations):
-                return models[-1].site, "this model may carry state from one backward to the next"
+                return Doubt(
+                    models[-1].site, "this model may carry state from one backward to the next"
+                )
             break
         asks = [n for n in other.reached if n.op == "method" and not weights.isdisjoint(n.leaves)]
         if asks:
-            return other.site, "this backward may use a graph that the model has kept"
+            return Doubt(other.site, "this backward may use a graph that the model has kept")
     return None
 
 
-def _repeated(timeline: Timeline, event: Backward) -> tuple[Site, str] | None:
-    """A lambda that was not followed names a function whose pass goes through an older graph."""
-    for frame in (point.frame for point in event.point.stack()):
-        name = getattr(frame.function.node, "name", "") if frame.function else ""
-        caller = name and timeline.not_run.calling.get(name)
-        if caller and _reaches_older(event, frame.born):
-            return caller, "unseen code may run this, and with it the backward"
-    return None
-
-
-def _escape(timeline: Timeline, event: Backward) -> tuple[Site, str] | None:
+def _escape(timeline: Timeline, event: Backward) -> Doubt | None:
     kept = {node for node in event.reached if node.saves}
     if timeline.escaped.isdisjoint(kept):
         return None
@@ -120,17 +136,20 @@ def _escape(timeline: Timeline, event: Backward) -> tuple[Site, str] | None:
     models = NO_LEAVES.union(
         *(n.leaves for n in event.reached if n.kind != "unseen" or _may_be_model(timeline, n))
     )
-    fragile = any(map(saved_weights, kept))  # else it outlives any step
+    fragile = any(saved_weights(timeline, node) for node in kept)  # else it outlives any step
     clear: set[Node] = set()  # known to have nothing that is kept above them
-    for node, point, time in timeline.trace.escapes:
-        if time > event.time:
+    for escape in timeline.trace.escapes:
+        node, time = escape.node, escape.time
+        if time > event.time or (escape.kept and time > since):
             found = above(node, since=since, until=clear)
             if kept.isdisjoint(found):
                 clear |= found
                 continue
             steps = timeline.steps_between(event.time, time)
             if not (fragile and _outdated(timeline, steps, node, models)):
-                return _place(node, point), "this graph goes to code that could not be seen"
+                return Doubt(
+                    _place(node, escape.point), f"this graph goes to {escape.reason.value}"
+                )
     return None
 
 

@@ -18,7 +18,6 @@ from autodetach.domain.graph import (
     compatible,
     sources,
 )
-from autodetach.libraries.pytorch import tables
 from autodetach.queries.facts import Failure
 from autodetach.queries.timeline import Timeline
 
@@ -77,6 +76,8 @@ def _judge(timeline: Timeline, event: Backward, node: Node, priors: list[Backwar
 
     def sure(earlier: Event, own: list[Guard]) -> bool:
         if len({timeline.turn(time) for time in (node.time, earlier.time, event.time)} - {""}) > 1:
+            return False
+        if timeline.callback_at(earlier.time) is not timeline.callback_at(event.time):
             return False
         # Passes that keep their graph until a rarer step are likely meant to share it.
         window = bool(retainers) and not any(earlier.path <= prior.path for prior in retainers)
@@ -143,7 +144,7 @@ def _outdates(timeline: Timeline, step: Step, node: Node) -> bool:
     """Whether the step changes, in place, weights that the node has kept for backward."""
     if not step.leaves or not step.owner:
         return False
-    kept = saved_weights(node)
+    kept = saved_weights(timeline, node)
     if node.kind == "unseen":
         nested = step.leaves >= node.leaves or step.leaves <= node.leaves
         kept = kept if nested and node.callee in timeline.known.modules else NO_LEAVES
@@ -153,16 +154,16 @@ def _outdates(timeline: Timeline, step: Step, node: Node) -> bool:
     return any(not changed.isdisjoint(event.leaves) for event in with_gradient)
 
 
-def saved_weights(node: Node) -> Leaves:
+def saved_weights(timeline: Timeline, node: Node) -> Leaves:
     """The weights that a node keeps for backward. A first linear layer keeps only its input."""
     if node.kind == "unseen":
         return node.leaves
     if node.kind == "layer":
-        always = any(part in node.op for part in tables.SAVES_WEIGHTS)
-        always = (always and not node.op.endswith(tables.SAVES_NO_WEIGHTS)) or len(node.leaves) > 1
+        when = timeline.operation(node).saves_weights
+        always = when == "always" or len(node.leaves) > 1
         needed = always or any(parent.has_graph for parent in node.parents)
-        return node.leaves if needed and "Embedding" not in node.op else NO_LEAVES
-    if len(node.parents) > 1 or node.op in tables.SAVES_INPUT:
+        return node.leaves if needed and when != "never" else NO_LEAVES
+    if len(node.parents) > 1 or timeline.operation(node).saves_input:
         origins = [source for parent in node.parents for source in sources(parent)]
         return NO_LEAVES.union(*(n.leaves for n in origins if n.kind == "leaf"))
     return NO_LEAVES

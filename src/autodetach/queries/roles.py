@@ -9,7 +9,6 @@ from heapq import heappop, heappush
 from autodetach.domain.events import Backward
 from autodetach.domain.graph import CACHED, MOVES, SOME, Node, sources, upstream
 from autodetach.domain.values import Instance, List
-from autodetach.libraries.pytorch import tables
 from autodetach.queries import holders
 from autodetach.queries.reuse import below, first_below
 from autodetach.queries.timeline import LOOK_AHEAD, Timeline
@@ -26,7 +25,9 @@ def is_lazy(timeline: Timeline, hold: Node, boundary: int) -> bool:
         return False
     if type(frame.file.homes[statement][0]) is not ast.If:
         return False
-    copied = upstream(hold, since=_last_saved(hold))  # a first loss is a copy of a fresh one
+    copied = upstream(
+        hold, since=_last_saved(timeline, hold)
+    )  # a first loss is a copy of a fresh one
     own = [node for node in copied if node.kind == "hold" and node.point.frame is frame]
     return all(timeline.last_writes[node.expr] < boundary for node in own)
 
@@ -34,7 +35,7 @@ def is_lazy(timeline: Timeline, hold: Node, boundary: int) -> bool:
 def is_live(timeline: Timeline, hold: Node) -> bool:
     """Whether what this statement stores reaches a backward while its graph is still good."""
     for twin in timeline.twins[hold.cell, hold.expr]:
-        made = _last_saved(twin)
+        made = _last_saved(timeline, twin)
         index = bisect_right(timeline.backwards, made, key=lambda event: event.time)
         following = timeline.backwards[index : index + LOOK_AHEAD]
         event = next((e for e in following if timeline.ends_span(e, twin)), None)
@@ -47,12 +48,12 @@ def is_live(timeline: Timeline, hold: Node) -> bool:
     return False
 
 
-def _last_saved(hold: Node) -> int:
+def _last_saved(timeline: Timeline, hold: Node) -> int:
     """When the held graph last kept a tensor for backward. A copy made later adds nothing."""
     todo, seen = [(-hold.time, hold)], {hold}
     while todo:
         node = heappop(todo)[1]
-        if node.saves:
+        if timeline.computes(node):
             return node.time
         for parent in set(node.parents) - seen:
             seen.add(parent)
@@ -120,20 +121,20 @@ def is_collection_of_predictions(event: Backward, hold: Node) -> bool:
     return True
 
 
-def is_prediction(event: Backward, hold: Node) -> bool:
+def is_prediction(timeline: Timeline, event: Backward, hold: Node) -> bool:
     """Whether it is only the input of a loss, whose target is the fresh term."""
-    return _only_in_losses(event, hold, [True, False])
+    return _only_in_losses(timeline, event, hold, [True, False])
 
 
-def is_stored_target(event: Backward, hold: Node) -> bool:
+def is_stored_target(timeline: Timeline, event: Backward, hold: Node) -> bool:
     """Whether a list keeps it only as the target of a loss, whose input is the fresh term."""
-    return holders.is_appended(hold) and _only_in_losses(event, hold, [False, True])
+    return holders.is_appended(hold) and _only_in_losses(timeline, event, hold, [False, True])
 
 
-def _only_in_losses(event: Backward, hold: Node, places: list[bool]) -> bool:
+def _only_in_losses(timeline: Timeline, event: Backward, hold: Node, places: list[bool]) -> bool:
     old = below(event, [hold])
     uses = first_below(event, hold, lambda n: n.kind not in MOVES and n.op not in _SELECTIONS)
     return bool(uses) and all(
-        tables.is_loss(use.op) and [parent in old for parent in use.parents] == places
+        timeline.operation(use).loss and [parent in old for parent in use.parents] == places
         for use in uses
     )

@@ -9,19 +9,24 @@ from autodetach.queries.clips import misplaced_clips
 from autodetach.queries.facts import Harm
 from autodetach.queries.harms import harms
 from autodetach.queries.loaded import loaded_data
+from autodetach.queries.observed import Observed
 from autodetach.queries.retained import Doubts, note_use, retained_graphs
 from autodetach.queries.reuse import Reuse, below, reuses
 from autodetach.queries.shared import shared_graphs
-from autodetach.queries.timeline import Observed, Timeline
+from autodetach.queries.timeline import Timeline
 from autodetach.queries.totals import growing_totals
 
 
 def observe(trace: Trace, edited: bool) -> Observed:
     out = Observed()
     out.facts.harms += [Harm(site, "misuse") for site in trace.misuses]
+    out.unknown_calls = trace.unknown_calls
+    out.lost = {point.site() for point, _ in trace.lost_backwards}
     if not (trace.events or trace.accumulations or trace.numbers_read):
         return out
     timeline = Timeline(trace)
+    out.followed = {event.site for event in timeline.backwards if event.roots}
+    out.lost |= {event.point.site() for event in timeline.backwards if not event.roots}
     doubts: Doubts = {}
     for event, found in reuses(timeline):
         loaded = loaded_data(timeline, event, [r for r in found if not r.node.has_graph], out)

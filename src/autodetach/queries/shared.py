@@ -17,11 +17,11 @@ from autodetach.domain.graph import (
     sources,
 )
 from autodetach.domain.values import Instance
-from autodetach.libraries.pytorch import tables
 from autodetach.queries import holders
 from autodetach.queries.facts import Cut, Operand, SharedGraph
+from autodetach.queries.observed import Observed
 from autodetach.queries.reuse import Reuse, below, crossing_holds, first_below, frontier
-from autodetach.queries.timeline import Observed, Timeline, kind_of
+from autodetach.queries.timeline import Timeline, kind_of
 
 _WEIGHTINGS = ("mul", "sub", "div")
 _LIKELIHOODS = ("log_prob", "log", "log_softmax")
@@ -31,6 +31,7 @@ def shared_graphs(timeline: Timeline, event: Backward, found: list[Reuse], out: 
     for reuse in frontier(event, found):
         if fact := _classified(timeline, reuse):
             out.facts.shared.append(fact)
+            out.exposures[fact.site].add_holders(_holds_in_sight(event, reuse.node))
 
 
 def made_before_loop(reuse: Reuse) -> int:
@@ -162,7 +163,9 @@ def _only_weights(
     ]
     earliest = set(first_below(event, reuse.node, {node for node, _ in meetings}.__contains__))
     first = [(node, partner) for node, partner in meetings if node in earliest]
-    through_layer = any(n.leaves for n in tainted if n is not reuse.node and not _is_loss(n))
+    through_layer = any(
+        n.leaves for n in tainted if n is not reuse.node and not _is_loss(timeline, n)
+    )
     if not first or through_layer:
         return False
     if other is not None:
@@ -170,7 +173,7 @@ def _only_weights(
             node.op == "mul" and any(n.op in _LIKELIHOODS for n in above(partner))
             for node, partner in first
         )
-    return all(node.op in _WEIGHTINGS or _is_loss(node) for node, _ in first)
+    return all(node.op in _WEIGHTINGS or _is_loss(timeline, node) for node, _ in first)
 
 
 def _read_anew(event: Backward, leaf: Node, old: set[Node]) -> bool:
@@ -180,8 +183,8 @@ def _read_anew(event: Backward, leaf: Node, old: set[Node]) -> bool:
     return any(child not in old for hold in holds for child in event.children.get(hold, ()))
 
 
-def _is_loss(node: Node) -> bool:
-    return tables.is_loss(node.op) or node.kind == "unseen"
+def _is_loss(timeline: Timeline, node: Node) -> bool:
+    return timeline.operation(node).loss or node.kind == "unseen"
 
 
 def _cuttable(

@@ -5,10 +5,9 @@ from __future__ import annotations
 import ast
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from dataclasses import dataclass, field
 from functools import cached_property
 
-from autodetach.domain.events import Backward, Clip, Event, GradRead, Step, Trace, Zero
+from autodetach.domain.events import Backward, Callback, Clip, Event, GradRead, Step, Trace, Zero
 from autodetach.domain.graph import (
     DOUBT,
     NO_LEAVES,
@@ -21,27 +20,14 @@ from autodetach.domain.graph import (
     holders_of,
     sources,
 )
+from autodetach.domain.operations import Operation
 from autodetach.domain.values import Frame
-from autodetach.queries.facts import Facts
-from autodetach.queries.not_run import NotRun
-from autodetach.source.program import Located, Site
+from autodetach.source.program import Located
 
 LOOK_AHEAD = 80  # events
 _USES = (Step, GradRead, Clip)
 Stack = tuple[ast.stmt, ...]
 Kind = tuple[Stack, frozenset[Located | None]]
-
-
-@dataclass
-class Observed:
-    """What one run shows: facts, and the sites at which it contradicts a fact of any run."""
-
-    facts: Facts = field(default_factory=Facts)
-    needed_flags: set[Site] = field(default_factory=set)
-    needed_graphs: set[Site] = field(default_factory=set)  # statements whose graph is used
-    tensor_totals: set[Site] = field(default_factory=set)  # totals that must stay tensors
-    working_clips: set[Site] = field(default_factory=set)
-    unseen_models: set[Site] = field(default_factory=set)  # passes through one
 
 
 def stack_of(point: Point) -> Stack:
@@ -66,7 +52,6 @@ class Timeline:
         self._uses: dict[Kind, list[tuple[Leaves | None, Leaves]]] = {}
         self._leaves: dict[Node, Leaves] = {}
         self._weights: dict[Leaves, Leaves] = {}
-        self.not_run = NotRun(trace)
         self._mark_graphs()
 
     def _without_schedulers(self, events: list[Event]) -> list[Event]:
@@ -124,6 +109,19 @@ class Timeline:
         end = bisect_left(self.times, event.time)
         return _beside(event, self.events[max(end - LOOK_AHEAD, 0) : end][::-1])
 
+    def operation(self, node: Node) -> Operation:
+        return self.trace.operations[node.op]
+
+    def computes(self, node: Node) -> bool:
+        """Whether the node saves a value for backward, and not just an index."""
+        return node.saves and not self.operation(node).stores
+
+    def callback_at(self, time: int) -> Callback | None:
+        """The innermost call that ran at that time, though the program makes it at another."""
+        assumed = self.trace.assumed
+        begun = assumed[: bisect_right(assumed, time, key=lambda callback: callback.start)]
+        return next((one for one in reversed(begun[-LOOK_AHEAD:]) if time < one.end), None)
+
     def turn(self, time: int) -> str:
         """Which of an object's methods ran, where their order is only assumed."""
         index = bisect_right(self.trace.turns, (time, "")) - 1
@@ -160,12 +158,12 @@ class Timeline:
     @cached_property
     def escaped(self) -> set[Node]:
         """What unseen code could reach."""
-        return above(*(node for node, _, _ in self.trace.escapes))
+        return above(*(escape.node for escape in self.trace.escapes))
 
     @cached_property
     def escaped_beside_totals(self) -> set[Node]:
         """The same, other than through a total."""
-        found = {node for node, _, _ in self.trace.escapes if not node.sums}
+        found = {escape.node for escape in self.trace.escapes if not escape.node.sums}
         todo = list(found)
         while todo:
             fresh = [p for p in todo.pop().parents if p not in found and not p.sums]
@@ -188,6 +186,24 @@ class Timeline:
         for node in self.trace.nodes:
             if node.kind == "hold":
                 found[node.cell].append(node)
+        return found
+
+    @cached_property
+    def holders_of_totals(self) -> dict[ast.stmt, list[Node]]:
+        """By the statement that adds to a total: the variables and parameters that take it."""
+        found = defaultdict(list)
+        for node in self.trace.nodes:
+            for statement in node.sums if node.kind in ("hold", "pass") else ():
+                found[statement].append(node)
+        return found
+
+    @cached_property
+    def returning_totals(self) -> dict[ast.stmt, set[Frame]]:
+        """The same for the calls that give it back."""
+        found = defaultdict(set)
+        for node, frame in self.trace.returned:
+            for statement in node.sums:
+                found[statement].add(frame)
         return found
 
     @cached_property

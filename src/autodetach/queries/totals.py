@@ -7,18 +7,25 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from autodetach.domain.events import Accumulation, Backward, Term
-from autodetach.domain.graph import MOVES, PIECES, Iteration, Node, Point, holders_of, sources
-from autodetach.domain.values import Const, Plain, Ref, options
-from autodetach.libraries.pytorch.tables import is_loss
-from autodetach.queries.facts import GrowingTotal, Operand, Shape
-from autodetach.queries.numbers import (
-    has_alias,
-    named_out_of_sight,
-    number_uses,
-    readers_not_run,
+from autodetach.domain.events import Accumulation, Backward, Step, Term
+from autodetach.domain.graph import (
+    ALWAYS,
+    MOVES,
+    PIECES,
+    Guard,
+    Iteration,
+    Node,
+    Point,
+    compatible,
+    holders_of,
+    sources,
 )
-from autodetach.queries.timeline import Observed, Timeline
+from autodetach.domain.values import Choice, Const, Plain, Ref, options
+from autodetach.queries.exposure import Exposure
+from autodetach.queries.facts import GrowingTotal, Operand, Shape
+from autodetach.queries.numbers import has_alias, number_uses
+from autodetach.queries.observed import GAVE_UP, Observed, Why, conditions_of
+from autodetach.queries.timeline import Timeline
 from autodetach.source.program import Located, Site
 
 TENSOR = Shape("tensor")
@@ -40,9 +47,9 @@ def growing_totals(timeline: Timeline, out: Observed) -> None:
     for event in timeline.trace.accumulations:
         added = _placed(timeline, event)
         groups[added.point.site()].append(added)
-        used = any(hold in timeline.reached or hold in watched for hold in event.holds)
-        if used or timeline.trace.gave_up or _adds_gradient(event):
-            out.needed_graphs.update(point.site() for point in _callers(event, added))
+        if why := _needed(timeline, event, watched):
+            for point in _callers(event, added):
+                out.needed_graphs.setdefault(point.site(), why)
     for site, group in groups.items():
         if site not in out.needed_graphs:
             _judge(timeline, site, group, out)
@@ -52,6 +59,17 @@ def growing_totals(timeline: Timeline, out: Observed) -> None:
         for fact in out.facts.totals
         if not _follows(groups[fact.site], found - {fact.site.node})
     ]
+
+
+def _needed(timeline: Timeline, event: Accumulation, watched: set[Node]) -> Why | None:
+    for hold in event.holds:
+        if hold in timeline.reached:
+            user = next(one for one in timeline.backwards if hold in one.reached)
+            way = min(user.reached[hold], key=len) - event.path
+            return Why("the backward on {} uses it", user.site, conditions_of(timeline.known, way))
+    if not watched.isdisjoint(event.holds) or _adds_gradient(event):
+        return Why("the program asks for a gradient by it, or learns through one in it")
+    return GAVE_UP if timeline.trace.gave_up else None
 
 
 def _follows(group: list[_Added], others: set[Located]) -> bool:
@@ -179,7 +197,7 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
         usable = not spent or _is_kept(timeline, graph)
         if usable and (leaves or _may_be_dispatched(timeline, added)):
             if not _evaluates(timeline, added):
-                out.needed_graphs.add(site)
+                out.needed_graphs[site] = Why("code that is not followed may backpropagate it")
                 return
             escapes |= leaves
         if iteration is None or iteration.loop.counted or not added.operands:
@@ -203,13 +221,11 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
     takes_number &= all(term.shape == TENSOR for added in group for term in added.operands)
     takes_number &= _is_local(first) and (starts_as_number or not item_calls)
     takes_number = takes_number and not has_alias(timeline, [added.event for added in group])
-    if not takes_number or named_out_of_sight(first.event.point.site(target)):
-        out.tensor_totals.add(site)
+    if not takes_number or timeline.trace.no_numbers:
+        out.tensor_totals[site] = Why("a number could not stand in for it")
+    _expose(timeline, out.exposures[site], group)
     if not growing:
         return
-    if readers := readers_not_run(timeline, first.event):
-        out.tensor_totals.add(site)
-        escapes |= any("backward" in reader.text for reader in readers)
     operands = [operand for added in group for operand in added.operands]
     operands += _seeds(timeline, group)
     shapes: dict[Site, Shape] = {}
@@ -227,6 +243,13 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
             escapes,
         )
     )
+
+
+def _expose(timeline: Timeline, exposure: Exposure, group: list[_Added]) -> None:
+    statement = group[0].event.point.statement
+    exposure.add_holders(timeline.holders_of_totals.get(statement, ()))
+    for frame in timeline.returning_totals.get(statement, ()):
+        exposure.add_function(frame)
 
 
 def _name(added: _Added) -> str:
@@ -247,9 +270,21 @@ def _is_kept(timeline: Timeline, graph: list[Node]) -> bool:
 
 
 def _spans_an_update(timeline: Timeline, event: Accumulation) -> bool:
-    """Whether the total outlives a backward, and is not just a part of one step."""
+    """Whether the total outlives a backward, and is not started again with every step."""
     between = timeline.between(event.earlier, event.time)
-    return any(type(other) is Backward and not other.only_derives for other in between)
+    if not any(type(other) is Backward and not other.only_derives for other in between):
+        return False
+    steps = [other for other in between if type(other) is Step]
+    survives = _survival(event)
+    return not steps or any(compatible(step.path, survives) for step in steps)
+
+
+def _survival(event: Accumulation) -> Guard:
+    """What must hold for the total to still have its earlier terms."""
+    if type(event.previous) is not Choice:
+        return ALWAYS
+    kept = [guard for guard, value in event.previous.options if type(value) is Ref and value.node]
+    return kept[0].intersection(*kept) if kept else ALWAYS
 
 
 def _evaluates(timeline: Timeline, added: _Added) -> bool:
@@ -273,16 +308,18 @@ def _is_evaluation(
         return False
     if timeline.evaluates(loop.frame):
         return True
-    losses = all(_is_scalar(timeline, term) or _is_loss(term) for term in added.event.terms)
+    losses = all(
+        _is_scalar(timeline, term) or _is_loss(timeline, term) for term in added.event.terms
+    )
     over_data = type(loop.statement) is ast.For and "range(" not in ast.unparse(loop.statement.iter)
     stays = over_data or not _is_returned(timeline, added)
-    return losses and _is_local(added) and stays and bool(timeline.backwards)
+    return losses and _is_local(added) and stays
 
 
 def _is_returned(timeline: Timeline, added: _Added) -> bool:
     """A helper that sums losses for its caller may serve training too, in code that is unseen."""
     point = added.event.point
-    return any(point.statement in n.sums and f is point.frame for n, f in timeline.trace.returned)
+    return point.frame in timeline.returning_totals.get(point.statement, ())
 
 
 def _may_be_dispatched(timeline: Timeline, added: _Added) -> bool:
@@ -314,8 +351,8 @@ def _is_scalar(timeline: Timeline, term: Term) -> bool:
     return value.scalar or value.symbol in timeline.known.scalars or by_callee
 
 
-def _is_loss(term: Term) -> bool:
-    return all(is_loss(source.op) for node in term.nodes for source in sources(node))
+def _is_loss(timeline: Timeline, term: Term) -> bool:
+    return all(timeline.operation(source).loss for node in term.nodes for source in sources(node))
 
 
 def _seeds(timeline: Timeline, group: list[_Added]) -> list[Operand]:

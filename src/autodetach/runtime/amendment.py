@@ -100,7 +100,7 @@ def _growths(facts: Facts, run: Run, sites: Sites) -> None:
         places = set(holder.made)
         for number, total in enumerate(facts.totals):
             if place_of(total.site) in places:
-                facts.totals[number] = replace(total, escapes=False)
+                facts.totals[number] = replace(total, escapes=False, doubt=None)
         known = [fact.site for fact in facts.totals] + [fact.site for fact in facts.carried]
         if any(other.statement == site or place_of(other) in holder.made[1:] for other in known):
             continue

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 
+from autodetach.libraries import spikingjelly
 from autodetach.queries.facts import Cut, MisplacedClip, Operand, Rebinding, ResetCall, Shape
 from autodetach.runtime.probe.records import Clip, Form, Growth, Holder, Layer, OldGraph
 from autodetach.runtime.probe.statements import FILLERS, chain
@@ -73,7 +74,7 @@ def state_cuts(sites: Sites, old: OldGraph, holders: Sequence[Holder]) -> Iterat
 def resets(end: Site, layers: Sequence[Layer]) -> Iterator[ResetCall]:
     if all(layer.package == "spikingjelly" for layer in layers):
         models = tuple(dict.fromkeys(layer.model for layer in layers))
-        yield ResetCall(end, "after", "spikingjelly", models)
+        yield ResetCall(end, "after", "function", models, library=spikingjelly.RESET)
     calls = dict.fromkeys((layer.code, layer.reset) for layer in layers)
     receivers, methods = zip(*calls, strict=True)
     yield ResetCall(end, "after", "method", receivers, methods)

@@ -14,7 +14,7 @@ from autodetach.source.tracked import Tracked
 
 SUFFIXES = (".py", ".ipynb")
 _CPP_SUFFIXES = frozenset({".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".cuh", ".h", ".hh", ".hpp"})
-_SKIPPED_FOLDERS = frozenset(
+SKIPPED_FOLDERS = frozenset(
     {
         *(".git", ".hg", ".svn", ".ipynb_checkpoints", "__MACOSX", "node_modules"),
         *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
@@ -152,7 +152,7 @@ class _Walk:
             own = self.patterns(table)
             for name, entry in entries.items():
                 is_folder = entry.is_dir(follow_symlinks=False)
-                wanted = name not in _SKIPPED_FOLDERS if is_folder else _is_source(name)
+                wanted = name not in SKIPPED_FOLDERS if is_folder else _is_source(name)
                 if (
                     not wanted
                     or entry.path in self.given_paths

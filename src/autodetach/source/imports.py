@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from autodetach.source.document import Document
+
 # The analysis knows these packages better than it could learn them from their source.
 _NEVER_LOCAL = sys.stdlib_module_names - {"test", "parser", "code", "trace", "profile"} | {
     "torch",
@@ -18,12 +20,13 @@ _NEVER_LOCAL = sys.stdlib_module_names - {"test", "parser", "code", "trace", "pr
     "lightning",
     "pytorch_lightning",
 }
-_PROJECT_MARKS = frozenset({".git", "pyproject.toml", "setup.py", "site-packages"})
+PROJECT_MARKS = frozenset({".git", "pyproject.toml", "setup.py", "site-packages"})
 _LEVELS_UP = 6
 _IMPORT = re.compile(
     rb"import[ \t]+(\([^)]*\)|[^\r\n#;]*)",
 )
 _FROM = re.compile(rb"(?:^|[;:])[ \t]*(?:from[ \t]+(\.*)([\w.]*)[ \t]+)?$")
+_RUN = re.compile(r"""^[ \t]*%?run[ \t]+(?:-\w[ \t]+)*["']?([\w./-]*\w)""", re.MULTILINE)
 _NAME = re.compile(rb"(?:^|,)[\s(]*([\w.]+)")
 
 
@@ -66,6 +69,17 @@ class Resolver:
                 continue
             yield from (path for path in found if path and path.suffix == ".py")
 
+    def run_by(self, notebook: Path, document: Document) -> list[Path]:
+        """The files that a notebook's `%run` magics run among its own variables."""
+        found = []
+        for cell in document.cells:
+            for name in _RUN.findall(cell.source) if cell.hidden else ():
+                path = Path(os.path.normpath(notebook.parent / name))
+                if path.suffix not in (".py", ".ipynb"):
+                    path = path.with_name(f"{path.name}.py")
+                found += [path] if path.name in self._listing(str(path.parent)) else []
+        return found
+
     def _search(self, folder: str, name: str, level: int) -> Path | None:
         parts = name.split(".") if name else []
         if level:
@@ -88,7 +102,7 @@ class Resolver:
                 listing = self._listing(here)
                 if "src" in listing:
                     roots.append(os.path.join(here, "src"))
-                if listing & _PROJECT_MARKS or os.path.basename(here) in _PROJECT_MARKS:
+                if listing & PROJECT_MARKS or os.path.basename(here) in PROJECT_MARKS:
                     break
                 here = os.path.dirname(here)
             roots.sort(key=lambda root: "__init__.py" in self._listing(root))

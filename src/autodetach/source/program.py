@@ -32,9 +32,10 @@ class SourceFile:
     def __init__(self, document: Document, tree: ast.Module | None = None) -> None:
         self.document = document
         self.path = document.path
+        self.original = document  # with its cells and magics, where this is a rewritten copy
         self.tree = tree or document.parse()
+        self.index: object = None  # see `index.files.file_index`
         # What the interpreter has read off statements, so that it walks each only once.
-        self.mentions: dict[ast.stmt, tuple[list[tuple[str, ...]], bool]] = {}
         self.own_operands: dict[ast.stmt, ast.expr | None] = {}
         self._variables: dict[ast.AST, Variables] = {}
 
@@ -161,5 +162,5 @@ class Project:
     def edited(self, changed: Mapping[Path, SourceFile]) -> Project:
         """The project as it would be with some files rewritten."""
         project = Project(self.resolver, self.unsaved)
-        project.files = {**self.files, **changed}
+        project.files, project.errors = {**self.files, **changed}, dict(self.errors)
         return project

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from autodetach.domain.heap import Cell
-from autodetach.domain.state import Machine
 from autodetach.domain.values import (
     Choice,
     Const,
@@ -19,6 +18,7 @@ from autodetach.domain.values import (
     Tup,
     Value,
 )
+from autodetach.interpret.machine import Machine
 
 Cells = dict[Cell, Value | None]
 _KEYS = object()  # stands for the set of a dict's keys
@@ -69,9 +69,12 @@ def _alike(m: Machine, old: Value | None, new: Value | None) -> bool:
     if old is None or new is None:
         return False
     if type(old) is Const or type(new) is Const:
-        return type(old) is Const and type(new) is Const and old.value == new.value
+        if type(old) is not Const or type(new) is not Const:
+            return False
+        settings = m.conditions.settings
+        return old.value == new.value and settings.get(old) == settings.get(new)
     if type(old) is Ref and type(new) is Ref and not (old.known and new.known):
-        if old.symbol != new.symbol and old.symbol in m.unseen_leaves:
+        if old.symbol != new.symbol and old.symbol in m.weights.unknown:
             return False
     return type(old) is type(new) and is_inert(m, old) and is_inert(m, new)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from autodetach.domain.graph import ALWAYS, Guard
-from autodetach.domain.state import Machine
 from autodetach.domain.values import (
     Bound,
     Call,
@@ -21,6 +20,7 @@ from autodetach.domain.values import (
     Tup,
     Value,
 )
+from autodetach.interpret.machine import Machine
 
 DEEPEST = 5
 
@@ -51,12 +51,16 @@ def _kind(m: Machine, value: Value, found: Arguments, guard: Guard, depth: int) 
         if node := value.node:
             return value.known, value.scalar, value.role, node.tracked, node.detached, node.sums
         # An unknown value without a graph may be a model, whose weights go by its identity.
-        weighty = not value.known and value.symbol in m.unseen_leaves
+        weighty = not value.known and value.symbol in m.weights.unknown
         return value.known, value.scalar, value.role, weighty and value.symbol
     if type(value) is Const:
-        return type(value.value), value.value
+        return type(value.value), value.value, m.conditions.settings.get(value)
     if type(value) is Plain:
-        return value.number, value.index and value.index[1] > 0, m.literals.get(value.symbol)
+        return (
+            value.number,
+            value.index and value.index[1] > 0,
+            m.conditions.literals.get(value.symbol),
+        )
     if not depth:
         return value
     if type(value) is Tup:

@@ -9,10 +9,10 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass, replace
 
-from autodetach.domain.events import Accumulation, GradRead
+from autodetach.domain.events import Accumulation, Escape, GradRead
 from autodetach.domain.graph import Guard, Node
-from autodetach.domain.state import Machine
 from autodetach.domain.values import Call, Const, Function, Obj, Plain, Ref, Value, options
+from autodetach.interpret.machine import Machine
 from autodetach.interpret.memo import heap
 from autodetach.interpret.memo.keys import Arguments, arguments
 from autodetach.interpret.memo.results import Unfit, copied
@@ -43,7 +43,7 @@ class Marks:
         trace = m.trace
         self.began = m.heap.barrier = m.tick()
         self.budget, self.path, self.grad = m.budget, m.path, m.grad
-        self.consulted, self.reads = len(m.consulted), len(m.reads)
+        self.consulted, self.reads = len(m.conditions.consulted), len(m.reads)
         self.journal, self.nodes = len(m.heap.journal), len(trace.nodes)
         self.events, self.escapes = len(trace.events), len(trace.escapes)
         self.added, self.evals = len(trace.accumulations), len(trace.eval_calls)
@@ -59,9 +59,10 @@ class Remembered:
     writes: heap.Cells
     nodes: list[Node]
     outputs: list[Node]
-    escaped: list[Node]
+    escaped: list[Escape]
     added: list[Accumulation]
     hands_over: bool  # unseen code got a module, and may read its gradients
+    evaluated: set[ast.AST]  # where its calls were recorded
     groups: dict[Node, Group] | None = None
 
 
@@ -112,38 +113,42 @@ def remember(
     reads = heap.read_since(m, marks.reads, marks.began)
     m.reads[marks.reads :] = [(owner, key, value) for (owner, key), value in reads.items()]
     key = given.key
-    if any(not ref.known and ref.symbol in m.unseen_leaves for ref in given.tensors):
+    if any(not ref.known and ref.symbol in m.weights.unknown for ref in given.tensors):
         again = arguments(m, function, call)  # an argument may have turned out to be a model
-        if len(again.tensors) != len(given.tensors):
+        if (len(again.tensors), again.containers) != (len(given.tensors), given.containers):
             return
         key = again.key
-    m.memory[key] = Remembered(
+    m.calls.memory[key] = Remembered(
         given,
         marks.began,
         kept,
-        marks.path.intersection(m.consulted[marks.consulted :]),
+        marks.path.intersection(m.conditions.consulted[marks.consulted :]),
         reads,
         writes,
         trace.nodes[marks.nodes :],
         outputs,
-        [node for node, _, _ in trace.escapes[marks.escapes :]],
+        trace.escapes[marks.escapes :],
         [one for one in trace.accumulations[marks.added :] if not one.point.frame.in_forward],
         len(trace.events) > marks.events,
+        trace.evaluated,
     )
 
 
 def recall(m: Machine, given: Arguments, call: Call) -> Value | None:
-    first = m.memory.get(given.key)
-    if first is None or not first.assumed <= m.path or m.last_freeze > first.began:
+    first = m.calls.memory.get(given.key)
+    if first is None or first.evaluated is not m.trace.evaluated:
+        return None
+    if not first.assumed <= m.path or m.weights.last_freeze > first.began:
         return None
     if not (heap.still_holds(m, first.reads) and heap.may_write(m, first.writes)):
         return None
     if first.groups is None:
-        first.groups = summarise(first.nodes, first.outputs + first.escaped, m.trace.known.counters)
+        outputs = first.outputs + [escape.node for escape in first.escaped]
+        first.groups = summarise(first.nodes, outputs, m.trace.known.counters)
     if first.groups is None:
-        del m.memory[given.key]
+        del m.calls.memory[given.key]
         return None
-    m.consulted += first.assumed
+    m.conditions.consulted += first.assumed
     m.reads += [(owner, key, value) for (owner, key), value in first.reads.items()]
     heap.write_again(m, first.writes)
     if first.hands_over:
@@ -190,8 +195,9 @@ def _replayed(
         return made
 
     result = copied(m, first.result, first.began, output)
-    for node in dict.fromkeys(n for old in first.escaped for n in copy.nodes(groups.get(old, old))):
-        m.trace.escapes.append((node, m.point, m.tick()))
+    escaped = {n: old for old in first.escaped for n in copy.nodes(groups.get(old.node, old.node))}
+    for node, escape in escaped.items():
+        m.trace.escapes.append(Escape(node, m.point, m.tick(), escape.reason, escape.kept))
     # A backward through this call's result needs the totals that were summed in it.
     totals: dict[object, tuple[Accumulation, dict[Node, None]]] = {}
     for added in first.added:

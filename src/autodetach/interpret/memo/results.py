@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from autodetach.domain.graph import UNSURE, Guard
-from autodetach.domain.state import Machine
 from autodetach.domain.values import (
     Choice,
     Dict,
@@ -21,6 +20,7 @@ from autodetach.domain.values import (
     Tup,
     Value,
 )
+from autodetach.interpret.machine import Machine
 
 
 class Unfit(Exception):
@@ -45,7 +45,9 @@ def copied(
     if type(value) is Plain:
         if value.symbol < since:
             return value
-        return Plain(m.tick(), value.number, None, value.counts, None, value.scaled, value.measured)
+        return Plain(
+            m.tick(), value.number, None, value.counts, None, value.scaled, value.may_be_zero
+        )
     if not depth or type(value) in (Entered, Function, Native, Stream):
         raise Unfit
     if type(value) is Tup:
@@ -65,10 +67,10 @@ def copied(
     elif (
         type(value) is Instance
         and not value.leaves
-        and value.base != "Optimizer"
+        and not value.base.optimizer
         and not (value.module and value.cls)
     ):
-        copy = Instance(m.tick(), value.cls, value.base, value.made, value.module)
+        copy = Instance(m.tick(), value.cls, value.base, value.made)
     else:
         raise Unfit
     depth -= type(value) is not List

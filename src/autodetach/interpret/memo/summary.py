@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from autodetach.domain.graph import DOUBT, MOVES, NO_LEAVES, Leaves, Node
-from autodetach.domain.state import Machine
+from autodetach.interpret.machine import Machine
 from autodetach.interpret.memo.results import renewed
 from autodetach.source.program import Located
 

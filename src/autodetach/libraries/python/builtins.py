@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from autodetach.domain.conditions import boolean, identity, is_filled, truth
+from autodetach.domain.events import Reason
 from autodetach.domain.graph import YES
 from autodetach.domain.joins import any_of
-from autodetach.domain.state import Machine
+from autodetach.domain.tensors import operate, to_number
 from autodetach.domain.values import (
     NONE,
     Bound,
@@ -25,6 +28,8 @@ from autodetach.domain.values import (
     constant,
     options,
 )
+from autodetach.index.files import is_consumed
+from autodetach.interpret import callbacks
 from autodetach.interpret.containers import (
     call_again,
     call_on_item,
@@ -32,11 +37,13 @@ from autodetach.interpret.containers import (
     items_of,
     some_item,
 )
-from autodetach.interpret.registry import Handlers
-from autodetach.interpret.unknown import unseen_call
-from autodetach.libraries.pytorch.tensors import operate, to_number
+from autodetach.interpret.machine import Machine
+from autodetach.interpret.settings import switches
+from autodetach.interpret.unknown import report, unknown_call
+from autodetach.libraries import LIBRARIES
+from autodetach.libraries.python import handles
 
-handles = Handlers()
+_SHOWING = ("print", "str", "repr", "format", "any", "all")
 
 
 def _counter(m: Machine, count: int, start: Value | None, number: int) -> Plain:
@@ -48,8 +55,16 @@ def _counter(m: Machine, count: int, start: Value | None, number: int) -> Plain:
     return counter
 
 
-@handles("range", "xrange", "tqdm.trange", "tqdm.auto.trange", "itertools.count")
+@handles("range", "xrange")
 def _range(m: Machine, call: Call) -> Value:
+    if len(call.args) == 1 and constant(call.first) == 1 and not m.alternatives:
+        m.trace.skipped = True
+        return Stream(lambda _: Const(0), 1, True)
+    return counting(m, call)
+
+
+@handles("itertools.count")
+def counting(m: Machine, call: Call) -> Value:
     start = call.args[0] if len(call.args) > 1 else None
     if isinstance(stop := call.get(start is not None), Plain | Ref):
         m.trace.known.ends.add(stop.symbol)
@@ -109,7 +124,8 @@ def _reversed(m: Machine, call: Call) -> Value:
 def _dict(m: Machine, call: Call) -> Value:
     if type(call.first) is Plain and not call.kwargs:
         return m.plain()
-    return _filled(m, None, call.args, call)
+    given = {key: switches(m, v, (call.node, key)) for key, v in call.kwargs.items()}
+    return _filled(m, None, call.args, replace(call, kwargs=given))
 
 
 @handles("builtins.dict.fromkeys", "collections.OrderedDict.fromkeys")
@@ -152,10 +168,11 @@ def record(m: Machine, fields: tuple[str, ...], call: Call) -> Tup:
     return Tup(tuple(call.get(n, name) or NONE for n, name in enumerate(fields)), fields=fields)
 
 
-@handles("iter", "tqdm.tqdm", "tqdm.auto.tqdm", "tqdm.notebook.tqdm", "tqdm.tqdm_notebook")
-@handles("tqdm.autonotebook.tqdm", "rich.progress.track", "itertools.islice")
+@handles("iter", "itertools.islice")
 def _same(m: Machine, call: Call) -> Value:
-    return call.get(0, "iterable") or m.plain()
+    if type(call.first) in (Function, Bound, Native):  # it is called until it gives a sentinel
+        return unknown_call(m, m.symbol("iter"), call, Reason.DISPATCH)
+    return call.first
 
 
 @handles("typing.cast")
@@ -196,8 +213,14 @@ def _chain_from(m: Machine, call: Call) -> Value:
     return _chain(m, Call(call.node, list(parts.items), open=not parts.exact))
 
 
+def _may_run_later(m: Machine, call: Call) -> None:
+    if not is_consumed(m.point.statement, call.node):
+        callbacks.note(m, call.first)
+
+
 @handles("map")
 def _map(m: Machine, call: Call) -> Value:
+    _may_run_later(m, call)
     rows = items_of(m, _zip(m, call.of(*call.args[1:])))
     calls = (call.of(*items_of(m, row).items) for row in rows.items)
     found = [call_again(m, call.first, one, several=not rows.exact) for one in calls]
@@ -206,6 +229,7 @@ def _map(m: Machine, call: Call) -> Value:
 
 @handles("filter")
 def _filter(m: Machine, call: Call) -> Value:
+    _may_run_later(m, call)
     items = items_of(m, call.get(1) or NONE)
     call_on_item(m, call.first, items, call)
     return Tup(items.items, False)
@@ -226,7 +250,7 @@ def _product(m: Machine, call: Call) -> Value:
 
 def _combined(m: Machine, operation: str, items: list[Value], call: Call) -> Value:
     if any(type(option) is Instance for item in items for option in options(item)):
-        return unseen_call(m, m.symbol(operation), call.of(*items), "function")
+        return unknown_call(m, m.symbol(operation), call.of(*items), Reason.DISPATCH)
     return (
         operate(m, operation, items, call.node, True) if m.refs(Tup(tuple(items))) else m.number()
     )
@@ -260,7 +284,7 @@ def _len(m: Machine, call: Call) -> Value:
     length = m.symbol("len", m.contents(value) if type(value) is List else identity(value))
     m.trace.known.ends.add(length)
     if type(value) is List and (filled := is_filled(m, value)) != YES:
-        m.literals[length] = filled
+        m.conditions.literals[length] = filled
     return Plain(length, True)
 
 
@@ -275,7 +299,7 @@ def _partial(m: Machine, call: Call) -> Value:
         args, kwargs = call.args[1:] + later.args, call.kwargs | later.kwargs
         return m.call(call.first, Call(later.node, args, kwargs, later.open, later.sources))
 
-    return Native(run)
+    return Native(run, receiver=Tup(tuple(call.values)))
 
 
 @handles("threading.Thread", "multiprocessing.Process", "torch.multiprocessing.Process")
@@ -283,5 +307,21 @@ def _process(m: Machine, call: Call) -> Value:
     target = call.kwargs.get("target")
     if type(target) in (Function, Bound, Native) and target:
         arguments = items_of(m, call.kwargs.get("args", Tup(())))
-        m.call(target, Call(call.node, list(arguments.items), open=True))
-    return m.plain()
+        callbacks.note(m, target)
+        with callbacks.deferred(m):
+            m.call(target, Call(call.node, list(arguments.items), open=True))
+        return m.plain()
+    return unknown_call(m, m.symbol("thread"), call, Reason.PACKAGE)
+
+
+@LIBRARIES.packages("builtins")
+def _other(m: Machine, dotted: str, call: Call) -> Value:
+    if dotted.endswith(
+        ("Error", "Exception", "Group", "Iteration")
+    ):  # a handler gets its arguments
+        return (
+            unknown_call(m, m.symbol(dotted), call, Reason.NOT_RUN) if m.alternatives else m.plain()
+        )
+    if dotted.removeprefix("builtins.") not in _SHOWING:
+        m.needs_tensors(Tup(tuple(call.values)), dotted, call.node)
+    return report(m, call)

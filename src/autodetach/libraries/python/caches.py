@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import replace
 
 from autodetach.domain.conditions import identity
 from autodetach.domain.graph import ALWAYS, CACHED, DOUBTFUL, Node
 from autodetach.domain.holders import held
 from autodetach.domain.joins import guarded, join
-from autodetach.domain.state import Machine
 from autodetach.domain.values import (
     NONE,
     Bound,
@@ -21,10 +21,16 @@ from autodetach.domain.values import (
     Value,
     constant,
 )
-from autodetach.interpret.registry import Handlers
+from autodetach.interpret.machine import Machine
+from autodetach.libraries import LIBRARIES
+from autodetach.libraries.python import handles
 
-handles = Handlers()
-PROPERTIES = ("cached_property", "lazy_property")
+_CACHES = (
+    "functools.cache",
+    "functools.lru_cache",
+    "cachetools.cached",
+    "cachetools.func.lru_cache",
+)
 _KEY, _RESULT = "<key>", "<result>"
 
 
@@ -67,10 +73,25 @@ def by_arguments(m: Machine, function: Function) -> Native:
         m.heap.write(m.attributes, (node, _KEY), Const(key), 2)
         return _stored(m, result, m.attributes, (node, _RESULT), getattr(node, "name", "lambda"))
 
-    return Native(run)
+    def clear(_: Call) -> Value:
+        m.heap.write(m.attributes, (node, _RESULT), None, 2)
+        return NONE
+
+    return Native(run, attributes={"cache_clear": Native(clear)})
 
 
-@handles("functools.cache", "functools.lru_cache", "cachetools.cached", "cachetools.func.lru_cache")
+@LIBRARIES.decorators("*.cached_property", "*.lazy_property")
+def _cached_property(m: Machine, function: Function, written: ast.expr) -> None:
+    function.wrapper = as_attribute(m, replace(function), getattr(function.node, "name", ""))
+    function.binding, function.grad = "property", None
+
+
+@LIBRARIES.decorators(*_CACHES)
+def _cached(m: Machine, function: Function, written: ast.expr) -> None:
+    function.wrapper, function.grad = by_arguments(m, replace(function)), None
+
+
+@handles(*_CACHES)
 def _cache(m: Machine, call: Call) -> Value:
     function = call.first
     if type(function) is Function:
@@ -83,8 +104,3 @@ def _cache(m: Machine, call: Call) -> Value:
     return (
         function if type(function) in (Instance, Native) else Native(lambda later: _cache(m, later))
     )
-
-
-def clear(m: Machine, function: Function) -> Value:
-    m.heap.write(m.attributes, (function.node, _RESULT), None, 2)
-    return NONE

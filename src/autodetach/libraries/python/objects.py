@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+from autodetach.domain.events import Reason
 from autodetach.domain.joins import over
 from autodetach.domain.modules import deep_copy
-from autodetach.domain.state import Machine
 from autodetach.domain.values import Call, Choice, Dict, Instance, List, Tup, Value
-from autodetach.interpret.registry import Handlers
-from autodetach.interpret.unknown import unseen_call
-
-handles = Handlers()
+from autodetach.interpret.machine import Machine
+from autodetach.interpret.registry import OBJECT
+from autodetach.interpret.settings import switches
+from autodetach.interpret.unknown import unknown_call
+from autodetach.libraries.python import handles
 
 
 @handles("types.SimpleNamespace")
 def _namespace(m: Machine, call: Call) -> Value:
-    made = Instance(m.tick(), None, "", m.point, False)
-    made.cells.update(call.kwargs)
+    made = Instance(m.tick(), None, OBJECT, m.point)
+    made.cells.update({key: switches(m, v, (call.node, key)) for key, v in call.kwargs.items()})
     return made
 
 
@@ -39,7 +40,7 @@ def _copy(m: Machine, call: Call) -> Value:
         return m.call_method(value, "copy", call.of()) if type(value) in (List, Dict) else value
     if value.cls and value.cls.find("__copy__"):
         return m.call_method(value, "__copy__", call.of())
-    copy = Instance(m.tick(), value.cls, value.base, m.point, value.module)
+    copy = Instance(m.tick(), value.cls, value.base, m.point)
     copy.leaves, copy.cells = value.leaves, dict(value.cells)
     m.reads += [(value, key, item) for key, item in value.cells.items()]
     return copy
@@ -51,6 +52,6 @@ def _replace(m: Machine, call: Call) -> Value:
     if type(value) is Choice:
         return over(m, value, lambda option: _replace(m, Call(call.node, [option], call.kwargs)))
     if type(value) is not Instance or not value.cls or call.open:
-        return unseen_call(m, m.symbol("replace"), call, "function")
+        return unknown_call(m, m.symbol("replace"), call, Reason.REFLECTION)
     fields = {name: m.attribute(value, name) for name in value.cls.fields or ()}
     return m.call(value.cls, Call(call.node, [], fields | call.kwargs))

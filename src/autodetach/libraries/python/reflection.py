@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from autodetach.domain.conditions import boolean, certain, decide, doubt_graph, identity
+from autodetach.domain.events import Reason
 from autodetach.domain.graph import ALWAYS, DOUBTFUL, NO, YES
 from autodetach.domain.joins import guarded, join
-from autodetach.domain.state import Machine
 from autodetach.domain.values import (
     NONE,
     Call,
@@ -27,12 +27,12 @@ from autodetach.domain.values import (
     options,
 )
 from autodetach.interpret.containers import some_item
-from autodetach.interpret.registry import Handlers
-from autodetach.interpret.unknown import forwards, own_dict, reflected
-from autodetach.libraries import spiking
+from autodetach.interpret.machine import Machine
+from autodetach.interpret.registry import behaviour
+from autodetach.interpret.unknown import forwards, own_dict, reflected, unknown_call
+from autodetach.libraries.python import handles
 from autodetach.libraries.python.builtins import record
 
-handles = Handlers()
 _TENSOR_TYPES = ("Tensor", "Variable", "Parameter")
 _KINDS: dict[type, tuple[str, ...]] = {
     Tup: ("tuple", "Sequence", "Iterable"),
@@ -94,13 +94,8 @@ def _is_a(value: Value, kind: Value) -> int:
         plain = kind.name.startswith("builtins.") or value.value is None or "torch" in kind.name
         return certain(name in [t.__name__ for t in type(value.value).__mro__]) if plain else 0
     if type(value) is Instance:
-        if value.base in (name, spiking.neuron_base(kind.name)) or (
-            value.module and name == "Module"
-        ):
-            return YES
-        if spiking.is_neuron(value.base) and kind.name.startswith(("snntorch", "spikingjelly")):
-            return certain(name in ("BaseNode", "MemoryModule", "SpikingNeuron", "LIF"))
-        return NO if value.module or name.endswith(_TENSOR_TYPES) or not value.base else 0
+        answer = False if name.endswith(_TENSOR_TYPES) else behaviour(value).is_a(kind.name)
+        return 0 if answer is None else certain(answer)
     return certain(name in _KINDS[type(value)]) if type(value) in _KINDS else 0
 
 
@@ -121,13 +116,8 @@ def _has(m: Machine, value: Value, name: str) -> int:
         m.reads.append((value, name, value.cells.get(name)))
         if name in value.cells or (value.cls and value.cls.find(name)):
             return YES
-        if spiking.is_neuron(value.base):
-            own = ("reset", "detach") if value.base.startswith(spiking.JELLY) else ("reset_mem",)
-            return certain(name in own)
-        if value.base in ("", "Module", "Sequential") or not name.startswith(("weight", "bias")):
-            closed = value.module and (value.cls is None or value.base in ("Module", "Sequential"))
-            if (closed or not value.base) and name != "module" and not forwards(value):
-                return NO
+        if not forwards(value) and (answer := behaviour(value).has(value, name)) is not None:
+            return certain(answer)
     if type(value) is Function and not name.startswith("__") and not value.wrapper:
         return certain(m.recalled((value.node, name)))
     if type(value) is Ref and name in ("detach", "item", "data", "grad_fn"):
@@ -158,6 +148,8 @@ def _getattr(m: Machine, call: Call) -> Value:
         if unnamed:
             return some_item(m, tuple(unnamed))
         return reflected(m, owner)
+    if m.nodes(owner):
+        return unknown_call(m, m.tick(), call.of(owner), Reason.REFLECTION)
     return m.unknown()
 
 
@@ -198,7 +190,8 @@ def _super(m: Machine, call: Call) -> Value:
 def _run_text(m: Machine, call: Call) -> Value:
     """The text may name any variable."""
     for value in (*call.args, *m.frame.cells.values()):
-        m.escape(value)
+        m.escape(value, Reason.TEXT)
+    m.trace.gradients_set.append(m.tick())
     return m.unknown()
 
 
@@ -208,5 +201,5 @@ def _reflect(m: Machine, call: Call) -> Value:
         return own_dict(m, call.first)
     if type(call.first) not in (Module, Plain):
         for value in call.args or list(m.frame.cells.values()):
-            m.escape(value)
+            m.escape(value, Reason.REFLECTION)
     return m.unknown()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from pathlib import PurePath
 
-from autodetach.domain.state import Machine
+from autodetach.domain.tensors import operate
 from autodetach.domain.values import (
     NONE,
     Call,
@@ -20,7 +20,7 @@ from autodetach.domain.values import (
     Value,
     constant,
 )
-from autodetach.libraries.pytorch.tensors import operate
+from autodetach.interpret.machine import Machine
 
 FILE = "<file>"
 

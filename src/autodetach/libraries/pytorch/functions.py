@@ -1,11 +1,16 @@
-"""What a call of a library's function or class does."""
+"""What a call of one of PyTorch's functions or classes does."""
 
 from __future__ import annotations
 
+import ast
+from dataclasses import replace
+from functools import partial
+
 from autodetach.domain.conditions import boolean, settled, truth
+from autodetach.domain.events import Reason
 from autodetach.domain.graph import DOUBTFUL, NO
 from autodetach.domain.joins import guarded
-from autodetach.domain.state import Machine
+from autodetach.domain.tensors import operate
 from autodetach.domain.values import (
     FALSE,
     NONE,
@@ -20,86 +25,89 @@ from autodetach.domain.values import (
     Ref,
     Tup,
     Value,
+    options,
 )
+from autodetach.interpret import callbacks
 from autodetach.interpret.containers import items_of
-from autodetach.interpret.unknown import note_callback, unseen_call
-from autodetach.libraries import lightning, spiking
-from autodetach.libraries.python import builtins, caches, objects, reflection
+from autodetach.interpret.machine import Machine
+from autodetach.interpret.registry import OBJECT, LibraryClass
+from autodetach.interpret.unknown import report, unknown_call
+from autodetach.libraries import LIBRARIES
+from autodetach.libraries.python.definitions import unchanged
 from autodetach.libraries.python.reflection import is_instance
 from autodetach.libraries.pytorch import data, hooks, layers, tables, training
-from autodetach.libraries.pytorch.tensors import (
-    METHODS,
-    new_leaf,
-    operate,
-    tensor_function,
-    to_number,
-)
+from autodetach.libraries.pytorch.modules import FUNCTION, layer_class, wrap
+from autodetach.libraries.pytorch.tensors import METHODS, new_leaf, tensor_function
 
-INERT = "Inert"  # the base of objects whose methods never touch a graph
-HANDLERS = builtins.handles | reflection.handles | objects.handles | caches.handles
 _CHECKPOINT_OPTIONS = ("use_reentrant", "preserve_rng_state", "context_fn", "debug")
 _CLIPS = ("clip_grad_norm_", "clip_grad_norm", "clip_grad_value_")
 
 
-def call_library(m: Machine, dotted: str, call: Call) -> Value:
-    handler = HANDLERS.get(dotted)
-    if handler:
-        return handler(m, call)
-    path = dotted.split(".")
-    package, name = path[0], path[-1]
-    if package == "torch":
-        return _torch(m, path, call)
-    if dotted in ("builtins.open", "gzip.open", "io.open"):
-        return data.opened(m, call)
-    if package in ("pickle", "_pickle", "dill", "joblib") and name in ("load", "dump"):
-        return data.load(m, call, pickled=True) if name == "load" else data.save(m, call)
-    if package == "tqdm" and name.startswith("tqdm"):
-        return call.get(0, "iterable") or m.plain()
-    if package == "builtins" or package in tables.GRAPH_FREE or name in tables.REPORTERS:
-        if _minds_tensors(m, package, call):
-            m.needs_tensors(call.first, name, call.node)
-        for value in call.values:
-            note_callback(m, value)
-            to_number(m, value)
-        return m.plain()
-    if base := spiking.neuron_base(dotted):
-        return layers.new_layer(m, base, call)
-    if package in ("snntorch", "spikingjelly") and (
-        done := spiking.spiking_function(m, dotted, call)
-    ):
-        return done
-    return _other(m, dotted, call)
+LIBRARIES.usual_names.update(tables.USUAL_NAMES)
+LIBRARIES.exporting.add("torch")
+LIBRARIES.decorators("*.autocast", "*.custom_fwd", "*.custom_bwd", "*.once_differentiable")(
+    unchanged
+)
 
 
-def _minds_tensors(m: Machine, package: str, call: Call) -> bool:
-    """A median is one of the items, an array takes their dtype, and a callback may get them."""
-    callback = any(type(value) is Function for value in call.values)
-    return callback or package == "statistics" or (package == "numpy" and not m.grad)
+@LIBRARIES.classes("torch")
+def _class(dotted: str) -> LibraryClass | None:
+    name = dotted.rpartition(".")[2]
+    if dotted.startswith("torch.optim") and "lr_scheduler" not in dotted:
+        return training.OPTIMIZER
+    if dotted.startswith("torch.nn.") or name == "ScriptModule":
+        return layer_class(name.removeprefix("Script"))
+    if dotted.startswith("torch.autograd."):
+        return FUNCTION
+    return OBJECT if dotted.startswith("torch.utils.data.") else None
 
 
-def _other(m: Machine, dotted: str, call: Call) -> Value:
-    package, name, first = dotted.partition(".")[0], dotted.rpartition(".")[2], call.first
-    if package == "einops" and name.islower():
-        return operate(m, "reshape", [first], call.node)
-    if name == "scale_loss":  # apex
-        return first
-    if name == "initialize" and ".amp." in dotted:
-        return Tup(tuple(call.args[:2]))
+@LIBRARIES.decorators("*.no_grad", "*.enable_grad", "*.inference_mode", "*.set_grad_enabled")
+def _grad_mode(m: Machine, function: Function, written: ast.expr) -> None:
+    grad = m.grad
+    mode = m.evaluate(written)
+    if type(written) is not ast.Call:
+        mode = m.call(mode, Call(None, []))
+    m.grad = grad
+    if type(mode) is GradMode:
+        function.grad = mode.enabled
+
+
+@LIBRARIES.decorators("torch.compile", "torch.jit.script")
+def _compiling(m: Machine, function: Function, written: ast.expr) -> None:
+    function.wrapper, function.grad = _compiled(m, replace(function)), None
+
+
+def _compiled(m: Machine, code: Value) -> Value:
+    if type(code) in (Function, Bound):
+        return Native(
+            lambda call: hooks.as_one_node(m, m.call(code, call), call), receiver=Tup((code,))
+        )
+    for option in options(code):
+        if type(option) is Instance:
+            m.heap.write(option, layers.COMPILED, TRUE)
+    return code
+
+
+def _lookalike(m: Machine, dotted: str, call: Call) -> Value | None:
+    """Another package's wrapper, scheduler or optimizer."""
+    name, first = dotted.rpartition(".")[2], call.first
     if name in tables.WRAPPERS:
-        return layers.wrap(m, first)
-    if name == "Trainer" and "lightning" in package:
-        return lightning.new_trainer(m, call)
-    if name == "run" and package in ("absl", "typer") and type(first) is Function:
-        return m.call(first, Call(call.node, [], open=True))
+        return wrap(m, first, name)
     if training.is_optimizer(m, first) and ("sched" in dotted.lower() or name.endswith("LR")):
-        return Instance(m.tick(), None, INERT, m.point, False)
+        return Instance(m.tick(), None, training.INERT, m.point)
     weights = m.refs(first)
     if name[:1].isupper() and weights and all(ref.role for ref in weights):
         return training.new_optimizer(m, call)
-    return unseen_call(m, m.symbol(dotted), call, "function")
+    return None
 
 
-def _torch(m: Machine, path: list[str], call: Call) -> Value:
+LIBRARIES.elsewhere.append(_lookalike)
+
+
+@LIBRARIES.packages("torch")
+def _torch(m: Machine, dotted: str, call: Call) -> Value | None:
+    path = dotted.split(".")
     name, first = path[-1], call.first
     if name in _CLIPS:
         return training.clip(m, call)
@@ -113,20 +121,23 @@ def _torch(m: Machine, path: list[str], call: Call) -> Value:
     if name in tables.CREATORS and "distributions" not in path:
         return tensor_function(m, name, call)
     if "lr_scheduler" in path or name == "SummaryWriter":
-        return Instance(m.tick(), None, INERT, m.point, False)
+        return Instance(m.tick(), None, training.INERT, m.point)
     if name in tables.WRAPPERS:
-        return layers.wrap(m, first)
+        return wrap(m, first, name)
     if name in tables.TRANSPARENT and (name != "trace" or "jit" in path):
-        return first if call.args else Native(lambda later: later.first)
+        mark = (
+            partial(_compiled, m) if name in ("compile", "script", "trace") else lambda code: code
+        )
+        return mark(first) if call.args else Native(lambda later: mark(later.first))
     if name == "GradScaler":
         return training.new_scaler(m, call)
     if "hub" in path or "jit" in path or "swa_utils" in path:
         return m.unknown()
     if path[1:2] == ["distributed"] and not tables.DISTRIBUTED_TRAINING.isdisjoint(path[2:-1]):
-        return _other(m, ".".join(path), call)
+        return None
     if not tables.INERT_TORCH.isdisjoint(path) or name.startswith(("set_", "get_", "is_")):
-        m.needs_tensors(Tup(tuple(call.args)), name, call.node)
-        return m.plain()
+        m.needs_tensors(Tup(tuple(call.values)), name, call.node)
+        return report(m, call) if "multiprocessing" not in path else None
     if "optim" in path and name in ("step", "zero_grad") and type(first) is Instance:
         return training.optimizer_method(m, first, name, call.of(*call.args[1:]))
     if "optim" in path:
@@ -138,13 +149,13 @@ def _torch(m: Machine, path: list[str], call: Call) -> Value:
         distribution.known = name.islower()
         return distribution
     if name[:1].isupper():
-        return layers.new_layer(m, name, call) if "nn" in path else m.unknown()
+        return layer_class(name).new(m, call) if "nn" in path else None
     takes_code = type(first) in (Function, Bound, Native) or (
         type(first) is Instance and "utils" not in path
     )
     operates = len(path) == 2 or path[1] in tables.OPERATION_MODULES or path[-2].endswith("Tensor")
     if takes_code or not operates or "parallel" in path:
-        return unseen_call(m, m.symbol(name), call, "function")
+        return unknown_call(m, m.symbol(name), call, Reason.PACKAGE)
     return tensor_function(m, name, call)
 
 
@@ -178,11 +189,15 @@ def _special(m: Machine, name: str, call: Call) -> Value | None:
             return data.save(m, call)
         case "checkpoint":
             passed = {k: v for k, v in call.kwargs.items() if k not in _CHECKPOINT_OPTIONS}
-            return m.call(first, Call(call.node, call.args[1:], passed, call.open))
+            inner = Call(call.node, call.args[1:], passed, call.open)
+            callbacks.note(m, first)  # a backward runs it again
+            if call.kwargs.get("use_reentrant") is FALSE:
+                return m.call(first, inner)
+            return hooks.as_one_node(m, m.call(first, inner), inner)
         case "functional_call":
             result = m.call(first, call.of(*items_of(m, _as_tuple(call.get(2, "args"))).items))
             if type(result) is not Ref:
-                return unseen_call(m, m.symbol(name), call, "function")
+                return unknown_call(m, m.symbol(name), call, Reason.PACKAGE)
             return operate(m, name, [guarded(m, result, DOUBTFUL), *call.args[1:]], call.node)
         case "spawn" if type(first) is Function:
             arguments = items_of(m, call.get(1, "args") or Tup(())).items

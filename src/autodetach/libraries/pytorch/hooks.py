@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from autodetach.domain.graph import DOUBTFUL, NO_LEAVES
+import ast
+
+from autodetach.domain.graph import DOUBTFUL, NO_LEAVES, Guard, Node
+from autodetach.domain.holders import mapped
 from autodetach.domain.joins import guarded
 from autodetach.domain.modules import weight
-from autodetach.domain.state import Machine
+from autodetach.domain.tensors import operate
 from autodetach.domain.values import (
     NONE,
     TRUE,
@@ -18,10 +21,14 @@ from autodetach.domain.values import (
     Value,
     options,
 )
-from autodetach.libraries.pytorch.tensors import operate
+from autodetach.interpret.machine import Machine
 
 REGISTRARS = ("register_forward_hook", "register_forward_pre_hook")
 SHARED_WEIGHTS = "<parametrize.cached>"
+
+
+class Hooks(dict[Instance | None, dict[ast.stmt, tuple[Value, bool, Guard]]]):
+    """By layer and registration: the hook, whether it gets the output, and where it is there."""
 
 
 def register(m: Machine, layer: Instance | None, method: str, call: Call) -> Value:
@@ -31,8 +38,8 @@ def register(m: Machine, layer: Instance | None, method: str, call: Call) -> Val
     """
     statement = m.point.statement
     guard = m.path if layer and m.point.drops(call.node) else DOUBTFUL
-    m.hooks.setdefault(layer, {})[statement] = call.first, method == REGISTRARS[0], guard
-    m.memory.clear()
+    m.private(Hooks).setdefault(layer, {})[statement] = call.first, method == REGISTRARS[0], guard
+    m.calls.memory.clear()
     return m.plain()
 
 
@@ -55,7 +62,7 @@ def cached_parametrizations(m: Machine) -> Entered:
 
 def run_hooks(m: Machine, layer: Instance | None, call: Call, output: Value) -> Value:
     """Give the output, which may hang on what a hook returns in place of it or of the input."""
-    hooks = m.hooks.pop(layer)  # a hook's own calls run no hook
+    hooks = m.private(Hooks).pop(layer)  # a hook's own calls run no hook
     for hook, after, guard in hooks.values():
         given = [Tup(tuple(call.args) if layer else (output,)), *([output] if after else [])]
         result = m.call(hook, call.of(layer or m.unknown(), *(guarded(m, v, guard) for v in given)))
@@ -63,7 +70,7 @@ def run_hooks(m: Machine, layer: Instance | None, call: Call, output: Value) -> 
             output = _hanging_on(m, output, guarded(m, result, DOUBTFUL))
         elif any(type(option) is Ref and option.known for option in options(result)):
             output = guarded(m, output, DOUBTFUL)
-    m.hooks[layer] = hooks
+    m.private(Hooks)[layer] = hooks
     return output
 
 
@@ -74,3 +81,18 @@ def _hanging_on(m: Machine, output: Value, more: Value) -> Value:
     return (
         output.on(operate(m, "clone", [output, more], None).node) if type(output) is Ref else output
     )
+
+
+def as_one_node(m: Machine, output: Value, call: Call) -> Value:
+    """The results of a compiled or a reentrant region may be those of one node, which saves."""
+    if not m.grad or not m.graphs(output):
+        return output
+    region = operate(m, "region", [output, *call.values], call.node)
+    region.node = region.node and m.gate(region.node, DOUBTFUL)
+
+    def joined(node: Node) -> Node:
+        both = m.node("join", (node, *m.nodes(region)), None)
+        both.sums = node.sums
+        return both
+
+    return mapped(m, output, joined, 0)

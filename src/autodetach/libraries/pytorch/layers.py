@@ -1,4 +1,4 @@
-"""The layers of torch.nn, and the methods that every module has."""
+"""What the layers of torch.nn compute, and the methods that every module has."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from autodetach.domain.modules import (
     weight,
     weights_of,
 )
-from autodetach.domain.state import Machine
+from autodetach.domain.tensors import operate, used_as_tensor
 from autodetach.domain.values import (
     FALSE,
     NONE,
@@ -24,7 +24,6 @@ from autodetach.domain.values import (
     Call,
     Const,
     Dict,
-    Function,
     Instance,
     Library,
     List,
@@ -32,33 +31,25 @@ from autodetach.domain.values import (
     Tup,
     Value,
     constant,
-    options,
 )
-from autodetach.libraries import spiking
+from autodetach.index.files import file_index
+from autodetach.index.uses import Effect
+from autodetach.interpret import callbacks
+from autodetach.interpret.machine import Machine
+from autodetach.interpret.unknown import report
 from autodetach.libraries.pytorch import hooks, tables
-from autodetach.libraries.pytorch.tensors import (
-    freeze,
-    operate,
-    reduces,
-    reduction_of,
-    used_as_tensor,
-)
+from autodetach.libraries.pytorch.tensors import freeze, reduces, reduction_of
 
 _LISTS = ("Sequential", "ModuleList", "ParameterList")
 _DICTS = ("ModuleDict", "ParameterDict")
 _NAMED = "<named>"  # its members are not all named by their position
+COMPILED = "<compiled>"
 _MOST_LISTED = 40
-
-
-def new_layer(m: Machine, name: str, call: Call) -> Instance:
-    layer = Instance(m.tick(), None, name, m.point, True)
-    initialise(m, layer, call)
-    return layer
 
 
 def initialise(m: Machine, layer: Instance, call: Call) -> None:
     """The constructor of the layer's class in torch.nn."""
-    name = layer.base
+    name = layer.base.name
     if name in _LISTS or name in _DICTS:
         members: Value
         if name in _DICTS:
@@ -77,11 +68,9 @@ def initialise(m: Machine, layer: Instance, call: Call) -> None:
         m.heap.write(layer, MEMBERS, members)
     elif name in tables.WRAPPERS:
         m.heap.write(layer, "module", call.get(0, "module") or m.unknown())
-    elif spiking.is_neuron(name):
-        spiking.initialise(m, layer, call)
     elif has_weights(name) or call.kwargs.get("affine", FALSE) is not FALSE:
         layer.leaves = m.leaf(call.node)
-        m.activity += 1
+        m.progress.activity += 1
     if name.endswith("Loss"):
         m.heap.write(layer, "reduction", reduction_of(m, call))
 
@@ -89,12 +78,12 @@ def initialise(m: Machine, layer: Instance, call: Call) -> None:
 @cache
 def has_weights(name: str) -> bool:
     """Whether the class of torch.nn has weights of its own, with its default settings."""
-    bare = name in ("Module", *tables.LIGHTNING_MODULES)
+    bare = name == "Module"
     return name in tables.WEIGHTED or not (bare or any(p in name for p in tables.WEIGHTLESS))
 
 
 def forward(m: Machine, layer: Instance, call: Call) -> Value:
-    name = layer.base
+    name = layer.base.name
     if name == "Sequential":
         members = layer.cells.get(MEMBERS)
         listed = m.contents(members).items if type(members) is List else ()
@@ -104,8 +93,6 @@ def forward(m: Machine, layer: Instance, call: Call) -> Value:
         return value
     if name in tables.WRAPPERS:
         return m.call(layer.cells.get("module") or m.unknown(), call)
-    if spiking.is_neuron(name):
-        return spiking.fire(m, layer, call)
     used_as_tensor(m, call.first)
     if name in tables.RESHAPING_LAYERS:
         return operate(m, "reshape", [call.first], call.node)
@@ -155,14 +142,12 @@ def module_method(m: Machine, module: Instance, name: str, call: Call) -> Value 
     if name in tables.MOVERS or name == "to_empty":
         return module
     if name == "apply":
-        freezes = type(call.first) is Function and "requires_grad" in call.first.text
-        for layer in [layer for layer in descendants(module) if freezes or _has_state(m, layer)]:
+        every = _concerns_every_layer(m, call.first)
+        for layer in [layer for layer in descendants(module) if every or _has_state(m, layer)]:
             m.call(call.first, call.of(layer))
         return module
     if name in hooks.REGISTRARS:
         return hooks.register(m, module, name, call)
-    if name in ("forward", "__call__") and (module.cls is None or module.base != "Module"):
-        return forward(m, module, call)
     if name in ("parameters", "named_parameters"):
         return listed_weights(m, weights_of(m, module), name != "parameters")
     if name.removeprefix("named_") in ("modules", "children", "buffers"):
@@ -191,9 +176,28 @@ def module_method(m: Machine, module: Instance, name: str, call: Call) -> Value 
             return m.plain()
         case _ if members is not None:
             return m.call_method(members, name, call)
-        case _ if not name.startswith("register_"):
-            return spiking.neuron_method(m, module, name, call)
+        case "compile":
+            m.heap.write(module, COMPILED, TRUE)
+        case _ if name.startswith("register_"):
+            report(m, call)
+        case _:
+            return None
     return NONE
+
+
+def _concerns_every_layer(m: Machine, function: Value) -> bool:
+    """Whether it does more than set the first values of weights."""
+    code = callbacks.code_of(function)
+    if code is None:
+        return False
+    index = file_index(code.frame.file)
+    inside = range(code.node.lineno, (code.node.end_lineno or 0) + 1)
+    switches = (*index.mentions("requires_grad"), *index.mentions("requires_grad_"))
+    if any(mention.node.lineno in inside for mention in switches):
+        return True
+    return callbacks.may(m, Effect.TRAINS, code) or any(
+        not ref.role for ref in m.refs(callbacks.reach_of(function)) if ref.node
+    )
 
 
 def listed_weights(m: Machine, leaves: Leaves, named: bool) -> Value:
@@ -243,7 +247,7 @@ def _by_name(m: Machine, module: Instance) -> Dict | None:
 
 
 def _has_state(m: Machine, layer: Instance) -> bool:
-    return spiking.is_neuron(layer.base) or any(
+    return layer.base.reset is not None or any(
         ref.node and not ref.role for value in layer.cells.values() for ref in m.refs(value)
     )
 
@@ -261,11 +265,3 @@ def _register(m: Machine, module: Instance, method: str, call: Call) -> None:
         known = module.cells.get(BUFFERS)
         names = known.items if type(known) is Tup else ()
         m.heap.write(module, BUFFERS, Tup((*names, Const(key))))
-
-
-def wrap(m: Machine, module: Value) -> Value:
-    """DistributedDataParallel and its kin, which hide the module's own attributes."""
-    for option in options(module):
-        if type(option) is Instance:
-            m.heap.write(option, "<wrapped>", TRUE)
-    return module

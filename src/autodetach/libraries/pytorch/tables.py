@@ -1,4 +1,4 @@
-"""What the analysis knows of PyTorch's functions and of other libraries, by name."""
+"""What the analysis knows of PyTorch's functions, by name."""
 
 from __future__ import annotations
 
@@ -108,23 +108,6 @@ INERT_TORCH = _names("""
 # The parts of torch.distributed that do.
 DISTRIBUTED_TRAINING = _names("nn optim tensor pipelining rpc _functional_collectives")
 
-# Packages whose functions give no graph and never backpropagate.
-GRAPH_FREE = _names("""
-    numpy math os sys time datetime re json yaml argparse logging warnings pathlib shutil glob
-    string statistics matplotlib seaborn pandas scipy sklearn cv2 PIL imageio skimage wandb
-    tensorboardX tensorboard mlflow visdom loguru tqdm rich pprint csv gc random typing gym
-    gymnasium prettytable termcolor h5py subprocess uuid neptune comet_ml
-""")
-# Methods of unknown objects that report a value and keep no graph for a later backward.
-REPORTERS = _names("""
-    add_scalar add_scalars add_image add_images add_histogram add_text add_embedding add_figure
-    scalar_summary log_dict log_metric log_metrics log_scalar info debug warning error print write
-    set_description set_description_str set_postfix set_postfix_str format plot imshow save_image
-""")
-LIGHTNING_MODULES = ("LightningModule",)
-SNNTORCH_NEURONS = _names("""
-    Leaky Synaptic Alpha Lapicque RLeaky RSynaptic SLSTM SConv2dLSTM DeltaLeaky
-""")
 
 # What names mean in a pasted loop that imports nothing.
 USUAL_NAMES = {
@@ -133,13 +116,10 @@ USUAL_NAMES = {
     "F": "torch.nn.functional",
     "optim": "torch.optim",
     "autograd": "torch.autograd",
-    "np": "numpy",
-    "plt": "matplotlib.pyplot",
     "Variable": "torch.autograd.Variable",
     "DataLoader": "torch.utils.data.DataLoader",
     "TensorDataset": "torch.utils.data.TensorDataset",
     "clip_grad_norm_": "torch.nn.utils.clip_grad_norm_",
     "clip_grad_norm": "torch.nn.utils.clip_grad_norm",
     "clip_grad_value_": "torch.nn.utils.clip_grad_value_",
-    **{name: name for name in ("math", "time", "os", "random", "copy", "tqdm", "wandb", "pickle")},
 }

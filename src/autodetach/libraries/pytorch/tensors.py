@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
 
-from autodetach.domain.events import Backward, Clip, GradRead, Step, Zero
-from autodetach.domain.graph import DOUBTFUL, NO_LEAVES, NO_SUMS, Leaves, Node, sources
-from autodetach.domain.holders import held
-from autodetach.domain.joins import guarded
-from autodetach.domain.state import Machine
-from autodetach.domain.totals import note_change
+from autodetach.domain.events import GradRead, Zero
+from autodetach.domain.graph import NO_LEAVES, Leaves, sources
+from autodetach.domain.tensors import (
+    changed_in_place,
+    is_scalar,
+    marker,
+    note_manual_update,
+    operate,
+    to_number,
+    used_as_tensor,
+    view,
+)
 from autodetach.domain.values import (
     FALSE,
     NONE,
@@ -27,6 +32,8 @@ from autodetach.domain.values import (
     constant,
     options,
 )
+from autodetach.interpret.machine import Machine
+from autodetach.interpret.unknown import report
 from autodetach.libraries.pytorch import tables
 from autodetach.source.program import Located
 
@@ -47,62 +54,11 @@ _GRAD = ("grad", "_grad")
 _OF_COMPUTED = {"requires_grad": TRUE, "is_leaf": FALSE, "grad_fn": Const("a function")}
 
 
-def operate(
-    m: Machine,
-    name: str,
-    operands: Iterable[Value],
-    expr: Located | None,
-    by_operator: bool = False,
-    leaves: Leaves = NO_LEAVES,
-) -> Ref:
-    """A differentiable operation. One written as an operator may be on numbers or arrays too."""
-    refs: list[Ref] = []
-    m.collect(operands, refs, None)
-    result = Ref(None, m.tick(), not by_operator, bool(refs))
-    parents, sums, scalars = [], NO_SUMS, m.trace.known.scalars
-    for ref in refs:
-        result.known |= ref.known
-        result.scalar &= ref.scalar or ref.symbol in scalars
-        result.foreign |= ref.foreign
-        if ref.node:
-            parents.append(ref.node)
-            sums = sums | ref.node.sums if ref.node.sums else sums
-    if sums and not (by_operator and name in tables.ARITHMETIC and m.grad):
-        for parent in parents:
-            m.needs_tensor(parent, name, expr)
-        sums = NO_SUMS
-    if m.grad and (parents or leaves):
-        saves = name not in tables.SAVES_NOTHING
-        node = m.node("layer" if leaves else "op", tuple(parents), expr, saves, leaves)
-        node.op, node.sums, node.foreign = name, sums, result.foreign
-        result.node, result.foreign = node, False
-    return result
-
-
-def is_scalar(m: Machine, ref: Ref) -> bool:
-    return ref.scalar or ref.symbol in m.trace.known.scalars
-
-
-def used_as_tensor(m: Machine, value: Value) -> None:
-    """Note the use, unless the program has asked what the value is."""
-    if type(value) is Ref and not value.known and ("isinstance", value.symbol) not in m.symbols:
-        m.trace.known.tensors.add(value.symbol)
-
-
 def new_leaf(m: Machine, expr: Located | None, leaves: Leaves | None = None) -> Ref:
     leaves = leaves or m.leaf(expr)
     ref = m.tensor(m.node("leaf", (), expr, leaves=leaves))
     ref.role = Role("weights", leaves)
     return ref
-
-
-def marker(m: Machine, node: Node | None, expr: Located | None) -> Node | None:
-    """What is left of a graph after a cut: nothing, unless a rewrite added that cut."""
-    if node is None or expr is None or not m.probe or not m.probe(m.point.site(expr)):
-        return None
-    left = m.node("cut", (node,) if node.detached else (), expr)  # an earlier cut stays in sight
-    left.detached, left.severed, left.guard = True, node, m.path
-    return left
 
 
 def cut(m: Machine, ref: Ref, expr: Located | None) -> Ref:
@@ -116,20 +72,15 @@ def cut(m: Machine, ref: Ref, expr: Located | None) -> Ref:
     return result
 
 
-def to_number(m: Machine, value: Value) -> Value:
-    if m.iterations and type(value) not in (Const, Plain):
-        read = [ref.node for ref in m.refs(value) if ref.node and is_scalar(m, ref)]
-        m.trace.numbers_read += [(node, m.point) for node in read]
-    return Plain(m.tick(), True, measured=type(value) is Ref and value.known)
-
-
 def tensor_function(m: Machine, name: str, call: Call) -> Value:
     """`torch.name(x, ...)` or `x.name(...)`."""
     first = call.first
     if name not in tables.MOVERS and name not in ("cat", "stack", "concat", "vstack", "hstack"):
         used_as_tensor(m, first)
     if name == "detach" and type(first) is Ref:
-        return cut(m, first, call.node)
+        detached = cut(m, first, call.node)
+        m.trace.known.storages.share(detached.symbol, first.symbol)
+        return detached
     if name.endswith("_") and type(first) is Ref:
         return _in_place(m, first, name, call)
     free = _graph_free(m, name, call)
@@ -138,7 +89,7 @@ def tensor_function(m: Machine, name: str, call: Call) -> Value:
         return free
     result = operate(m, name, [first] if name in tables.FIRST_ONLY else call.values, call.node)
     if name in tables.VIEWS and type(first) is Ref:
-        m.bases[result.symbol] = first
+        view(m, result, first)
     if name in tables.MOVERS and type(first) is Ref:
         result.known, result.role = first.known, first.role
     along = call.kwargs.get("dim") or call.kwargs.get("axis") or call.get(1)
@@ -174,9 +125,10 @@ def _graph_free(m: Machine, name: str, call: Call) -> Value | None:
         if type(first) is Ref:
             m.trace.known.scalars.add(first.symbol)
         to_number(m, first)
-        return Plain(m.tick(), True, measured=True)
+        return Plain(m.tick(), True, may_be_zero=True)
     if name in ("register_hook", "retain_grad"):
         m.trace.watched += m.nodes(first)
+        report(m, call.of(*call.values[1:]))
     if name in tables.TO_PYTHON or name in tables.DESCRIPTIONS:
         return m.plain()
     if name in tables.PASSING_CREATORS:
@@ -207,37 +159,12 @@ def _in_place(m: Machine, ref: Ref, name: str, call: Call) -> Value:
     if name == "detach_":
         return m.update(ref, m.tensor(marker(m, ref.node, call.node)))
     given = [call.sources.get(value) for value in call.values[1:] if m.graphs(value)]
-    if len(given) == 1 and given[0] and (holder := _changed_attribute(call.node)):
-        m.trace.values[holder] = given[0]
-    return changed_in_place(m, ref, name, call.values[1:], call.node)
-
-
-def changed_in_place(
-    m: Machine, ref: Ref, name: str, others: list[Value], expr: Located | None
-) -> Ref:
-    note_change(m, ref)
-    if ref.role:
-        _note_manual_update(m, ref.role, name, expr)
-        return ref
-    if not m.grad:
-        return ref
-    name = "clone" if name in tables.OVERWRITERS else name.removesuffix("_")
-    result = operate(m, name, [ref, *others], expr)
-    if not result.node:
-        return ref
-    change_base(m, ref, result, expr)
-    holder = _changed_attribute(expr)
-    if holder and type(owner := m.evaluate(holder.value)) is Instance:
-        result = result.on(m.nodes(held(m, result, owner, holder.attr, holder))[0])
-    return m.update(ref, result)
-
-
-def change_base(m: Machine, view: Ref, changed: Ref, expr: Located | None) -> None:
-    """A change in place shows in the tensor that was sliced or reshaped, unless it was copied."""
-    while changed.node and (base := m.bases.get(view.symbol)):
-        both = operate(m, "clone", [base, guarded(m, changed, DOUBTFUL)], expr)
-        m.update(base, base.on(both.node))
-        view = base
+    target, holder = _changed_attribute(call.node), None
+    if target and len(given) == 1 and given[0]:
+        m.trace.values[target] = given[0]
+    if target and not ref.role and type(owner := m.evaluate(target.value)) is Instance:
+        holder = owner, target
+    return changed_in_place(m, ref, name, call.values[1:], call.node, holder)
 
 
 def _changed_attribute(expr: Located | None) -> ast.Attribute | None:
@@ -247,23 +174,6 @@ def _changed_attribute(expr: Located | None) -> ast.Attribute | None:
             return None
         expr = expr.func.value
     return expr if type(expr) is ast.Attribute and type(expr.value) is ast.Name else None
-
-
-def _note_manual_update(m: Machine, role: Role, name: str, expr: Located | None) -> None:
-    if role.kind == "grad":
-        if name in ("zero_", "fill_"):
-            m.trace.events.append(Zero(*m.now(expr), role.leaves or None))
-        elif name in ("clamp_", "clip_") and role.leaves:
-            events = m.trace.events
-            if events and type(events[-1]) is GradRead and events[-1].point is m.point:
-                events[-1] = Clip(*m.now(expr), role.leaves)
-        return
-    for event in reversed(m.trace.events[-12:]):
-        if type(event) is Backward:
-            return
-        if type(event) is GradRead and not event.owner and event.touches(role.leaves):
-            m.trace.events.append(Step(*m.now(expr), role.leaves))
-            return
 
 
 def require_grad(m: Machine, ref: Ref, wanted: Value, expr: Located | None) -> Ref:
@@ -283,7 +193,7 @@ def require_grad(m: Machine, ref: Ref, wanted: Value, expr: Located | None) -> R
 
 
 def freeze(m: Machine, leaves: Leaves, wanted: Value) -> None:
-    m.last_freeze = m.tick()
+    m.weights.last_freeze = m.tick()
     for leaf in leaves:
         m.heap.write(m.frozen, leaf, TRUE if wanted is FALSE else FALSE, leaf.born)
 
@@ -320,7 +230,7 @@ def set_tensor_attribute(m: Machine, ref: Ref, name: str, value: Value, at: Loca
         elif value is not NONE:
             m.trace.gradients_set.append(m.tick())
     elif name == "data" and ref.role:
-        _note_manual_update(m, Role("data", ref.role.leaves), name, at)
+        note_manual_update(m, Role("data", ref.role.leaves), name, at)
     return name in ("requires_grad", *_GRAD) or (name == "data" and ref.known)
 
 

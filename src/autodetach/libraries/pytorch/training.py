@@ -5,18 +5,21 @@ from __future__ import annotations
 import ast
 
 from autodetach.domain.backward import run_backward
-from autodetach.domain.events import Backward, Clip, Step, Unscale, Zero
+from autodetach.domain.events import Backward, Clip, Reason, Step, Unscale, Zero
 from autodetach.domain.graph import MOVES, Leaves, sources
-from autodetach.domain.modules import weights_of
-from autodetach.domain.state import Machine
+from autodetach.domain.modules import weight, weights_of
+from autodetach.domain.tensors import operate, to_number, used_as_tensor
 from autodetach.domain.values import (
     FALSE,
     NONE,
     TRUE,
     Bound,
     Call,
+    Class,
+    Dict,
     Function,
     Instance,
+    Library,
     List,
     Native,
     Plain,
@@ -26,19 +29,29 @@ from autodetach.domain.values import (
     constant,
     options,
 )
+from autodetach.index.files import file_index
+from autodetach.index.uses import Effect
+from autodetach.interpret.attributes import method_of
+from autodetach.interpret.machine import Machine
+from autodetach.interpret.registry import LibraryClass
+from autodetach.interpret.unknown import hand_over
 from autodetach.libraries.pytorch.hooks import SHARED_WEIGHTS
-from autodetach.libraries.pytorch.tensors import leaves_of, operate, used_as_tensor
+from autodetach.libraries.pytorch.tensors import leaves_of
 from autodetach.source.program import Located
 
-OPTIMIZER = "Optimizer"
 _STEP_HOOKS = ("register_step_pre_hook", "register_step_post_hook")
 _GRADIENTS = frozenset({"gradient", "grad_tensors", "grad_outputs"})
 _ONLY_MEASURES = 1e6  # a limit this high is there to read the norm
 
 
+class _Scalers(set[int]):
+    """The unknown values that have scaled a loss."""
+
+
 def backward(m: Machine, call: Call, flag_at: int = 2, wanted: Value | None = None) -> Value:
     """`Tensor.backward` and its kin. `flag_at` is the position of `retain_graph` in `call`."""
-    root = call.first
+    named = (call.kwargs.get(name) for name in ("outputs", "tensors", "loss"))
+    root = call.first if call.args else next(filter(None, named), call.first)
     retain = call.get(flag_at, "retain_graph") or NONE
     create = call.get(flag_at + 1, "create_graph") or FALSE
     event = Backward(*m.now(call.node), roots=m.nodes(root), fills_grad=wanted is None)
@@ -48,6 +61,7 @@ def backward(m: Machine, call: Call, flag_at: int = 2, wanted: Value | None = No
     wanted = wanted or call.kwargs.get("inputs")
     if wanted is not None and wanted is not NONE:
         event.inputs = m.nodes(wanted) or None
+        event.partial = event.inputs is None
     known = m.trace.known
     scalar = len(call.args) == 1 and _GRADIENTS.isdisjoint(call.kwargs)
     for node in event.roots:
@@ -97,10 +111,16 @@ def clip(m: Machine, call: Call, unscales: bool = False) -> Value:
     return m.tensor(scalar=True)
 
 
+def clip_for(m: Machine, call: Call) -> Value:
+    """A framework's clip, which is given the optimizer and allows for its own scaler."""
+    stepped = [_identify(v)[0] for v in call.args if is_optimizer(m, v)]
+    m.trace.events.append(Clip(*m.now(call.node), next(iter(stepped), None), unscales=True))
+    return NONE
+
+
 def new_optimizer(m: Machine, call: Call, made: Instance | None = None) -> Instance:
-    made = made or Instance(m.tick(), None, OPTIMIZER, m.point, False)
+    made = made or Instance(m.tick(), None, OPTIMIZER, m.point)
     weights = call.get(0, "params") or NONE
-    made.base = OPTIMIZER
     if type(weights) is Instance and weights.module:
         made.leaves = weights_of(m, weights)
     else:
@@ -116,17 +136,13 @@ def new_scaler(m: Machine, call: Call) -> Ref:
     return scaler
 
 
-def is_made_optimizer(value: Value) -> bool:
-    return type(value) is Instance and value.base == OPTIMIZER
-
-
 def is_optimizer(m: Machine, value: Value) -> bool:
     return any(_identify(option)[1] in m.trace.known.optimizers for option in options(value))
 
 
 def _identify(optimizer: Value) -> tuple[Leaves | None, int]:
     if type(optimizer) is Instance:
-        return (optimizer.leaves if optimizer.base == OPTIMIZER else None), optimizer.born
+        return (optimizer.leaves if optimizer.base.optimizer else None), optimizer.born
     return None, optimizer.symbol if type(optimizer) is Ref else -1
 
 
@@ -170,7 +186,9 @@ def zero_grad(m: Machine, optimizer: Value, call: Call) -> Value:
 
 def optimizer_method(m: Machine, optimizer: Instance, name: str, call: Call) -> Value:
     if name == "step":
-        m.escape(Tup(tuple(call.values)))  # an optimizer from another package may take the loss
+        m.escape(
+            Tup(tuple(call.values)), Reason.BASE
+        )  # an optimizer from another package may take the loss
         return step(m, optimizer, call)
     if name == "zero_grad":
         return zero_grad(m, optimizer, call)
@@ -184,12 +202,13 @@ def optimizer_method(m: Machine, optimizer: Instance, name: str, call: Call) -> 
         earlier = hooks.items if type(hooks) is Tup else ()
         m.heap.write(optimizer, f"<{name}>", Tup((*earlier, call.first)))
     else:
-        m.escape(Tup(tuple(v for v in call.values if not any(r.role for r in m.refs(v)))))
+        given = [v for v in call.values if not any(r.role for r in m.refs(v))]
+        hand_over(m, Tup(tuple(given)), call, Reason.BASE)
     return m.plain()
 
 
 def training_method(m: Machine, receiver: Ref, name: str, call: Call) -> Value | None:
-    """A method of an unknown value that only an optimizer, a scaler or a launcher has."""
+    """A method of an unknown value that only a loss, an optimizer or a scaler has."""
     first = call.first
     match name:
         case "backward" if call.args and not _is_loss(m, receiver, first):
@@ -198,14 +217,16 @@ def training_method(m: Machine, receiver: Ref, name: str, call: Call) -> Value |
             return backward(m, call.after(receiver))
         case "zero_grad":
             return zero_grad(m, receiver, call)
-        case "step" if call.args and (receiver.symbol in m.scalers or is_optimizer(m, first)):
+        case "step" if call.args and (
+            receiver.symbol in m.private(_Scalers) or is_optimizer(m, first)
+        ):
             m.trace.known.optimizers.add(_identify(first)[1])
             return step(m, first, call, scaler=True)
         case "step" if not call.values or type(first) in (Function, Bound):
             step(m, receiver, call)
             return m.unknown()
         case "scale" if len(call.values) == 1:
-            m.scalers.add(receiver.symbol)
+            m.private(_Scalers).add(receiver.symbol)
             return operate(m, "scale", [first], call.node)
         case "get_scale":
             return Plain(m.tick(), True, scaled=True)
@@ -213,18 +234,6 @@ def training_method(m: Machine, receiver: Ref, name: str, call: Call) -> Value |
             for option in options(first):
                 m.trace.events.append(Unscale(*m.now(call.node), *_identify(option)))
             return NONE
-        case "clip_grad_norm_" | "clip_grad_value_" if len(call.values) > 1:
-            return clip(m, call, unscales=True)
-        case "clip_gradients":
-            stepped = [_identify(v)[0] for v in call.args if is_optimizer(m, v)]
-            m.trace.events.append(Clip(*m.now(call.node), next(iter(stepped), None), unscales=True))
-            return NONE
-        case "prepare" | "setup" | "setup_module" | "setup_optimizers" | "setup_dataloaders" if (
-            call.args and not m.graphs(Tup(tuple(v for v in call.args if type(v) is not Ref)))
-        ):
-            return first if len(call.args) == 1 else Tup(tuple(call.args))
-        case "unwrap_model" | "gather_for_metrics" | "pad_across_processes" if call.args:
-            return first
     return None
 
 
@@ -233,3 +242,47 @@ def _is_loss(m: Machine, receiver: Ref, argument: Value) -> bool:
     if receiver.known or not m.graphs(argument):
         return True
     return receiver.node is not None and any(n.parents for n in sources(receiver.node))
+
+
+class _Optimizer(LibraryClass):
+    def construct(self, m: Machine, cls: Class, call: Call) -> Value:
+        return new_optimizer(m, call, Instance(m.tick(), cls, self, m.point))
+
+    def attribute(self, m: Machine, owner: Instance, name: str) -> Value | None:
+        if name in ("step", "zero_grad"):
+            return method_of(m, owner, name)
+        if name != "param_groups" or not owner.leaves:
+            return None
+        group = Dict(m.tick(), Library("builtins.int"))
+        group.cells["params"] = m.new_list([weight(m, owner.leaves)], exact=False)
+        return owner.cells.setdefault(name, m.new_list([group], exact=False))
+
+    def method(self, m: Machine, receiver: Instance, name: str, call: Call) -> Value:
+        return optimizer_method(m, receiver, name, call)
+
+    def overridden(self, m: Machine, method: Bound, name: str, call: Call) -> Value:
+        """Its own step is followed only if it may do more than update the weights."""
+        if name not in ("step", "zero_grad"):
+            return m.call(method, call)
+        given = any(m.graphs(value) for value in call.values)
+        uses = file_index(method.function.frame.file).uses(method.function.node)
+        if given or uses.effect & Effect.DIFFERENTIATES:
+            m.call(method, call)
+            call = call.of()
+        assert type(method.receiver) is Instance
+        return optimizer_method(m, method.receiver, name, call)
+
+    def inherited(self, m: Machine, receiver: Instance, name: str, call: Call) -> Value:
+        return zero_grad(m, receiver, call) if name == "zero_grad" else NONE
+
+
+class _Inert(LibraryClass):
+    """Its methods never touch a graph."""
+
+    def method(self, m: Machine, receiver: Instance, name: str, call: Call) -> Value:
+        for value in call.values:
+            to_number(m, value)
+        return m.plain()
+
+
+OPTIMIZER, INERT = _Optimizer("Optimizer", optimizer=True), _Inert("")

@@ -1,0 +1,41 @@
+"""The memory of a tensor, which its views share, and the writes that give it new versions."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+
+from autodetach.domain.graph import Guard, Point
+from autodetach.source.program import Located
+
+
+@dataclass(eq=False, slots=True)
+class Write:
+    point: Point
+    expr: Located | None
+    path: Guard
+    time: int
+
+
+@dataclass(eq=False, slots=True)
+class Storage:
+    writes: list[Write] = field(default_factory=list)
+
+    def version(self, time: int) -> int:
+        """How often it had been written by then. A node saves its tensors as of its own time."""
+        return bisect_left(self.writes, time, key=lambda write: write.time)
+
+
+class Storages(dict[int, Storage]):
+    """By symbol. A tensor that was never written or viewed has no entry."""
+
+    def of(self, symbol: int) -> Storage:
+        return self.get(symbol) or self.setdefault(symbol, Storage())
+
+    def share(self, view: int, base: int) -> None:
+        self[view] = self.of(base)
+
+    def written(self, symbol: int, start: int, end: int) -> list[Write]:
+        """The writes between two times."""
+        storage = self.get(symbol)
+        return storage.writes[storage.version(start) : storage.version(end)] if storage else []

@@ -1,0 +1,60 @@
+"""The files that use checked code and are not checked themselves: unnamed, excluded or ignored."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from autodetach.engine.grouping import code_of, imports_of
+from autodetach.source.document import Document, read
+from autodetach.source.imports import Resolver
+from autodetach.source.surroundings import project_root, sources_under
+from autodetach.source.text import SourceError
+
+
+class Callers:
+    """Reads a project only when one of its files is to be rewritten."""
+
+    def __init__(
+        self, targets: Collection[Path], unsaved: Mapping[Path, Document], resolver: Resolver
+    ) -> None:
+        self.targets, self.unsaved, self.resolver = targets, unsaved, resolver
+        self._outside: dict[Path, dict[Path, bytes]] = {}  # by project
+        self._used: dict[Path, set[Path]] = {}
+
+    def of(self, paths: Collection[Path], importers: Mapping[Path, list[Path]]) -> set[Path]:
+        """Those that import or run one of the files, also through others."""
+        outside: dict[Path, bytes] = {}
+        for root in {project_root(folder / "_") for folder in {path.parent for path in paths}}:
+            outside |= self._texts(root)
+        found, todo = set(paths), list(paths)
+        while todo:
+            path = todo.pop()
+            name = os.fsencode(path.parent.name if path.stem == "__init__" else path.stem)
+            naming = (other for other, data in outside.items() if name in data)
+            users = {other for other in naming if path in self._uses(other)}
+            fresh = users.union(importers.get(path, ())) - found
+            found |= fresh
+            todo += fresh
+        return found.difference(self.targets)
+
+    def _texts(self, root: Path) -> dict[Path, bytes]:
+        if root not in self._outside:
+            texts = self._outside[root] = {}
+            for path in sources_under(root):
+                if path not in self.targets:
+                    with suppress(SourceError):
+                        texts[path] = (
+                            self.unsaved[path].data if path in self.unsaved else read(path)
+                        )
+        return self._outside[root]
+
+    def _uses(self, path: Path) -> set[Path]:
+        if path not in self._used:
+            self._used[path] = set()
+            with suppress(SourceError):
+                code, ran = code_of(path, self.unsaved, self.resolver)
+                self._used[path] = {*imports_of(path, code, self.resolver), *ran}
+        return self._used[path]

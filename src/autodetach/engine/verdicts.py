@@ -1,0 +1,117 @@
+"""A verdict for every training site, so that none is passed over in silence."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from autodetach.domain.events import Reason
+from autodetach.edit.edits import Proposal
+from autodetach.engine.program import Program
+from autodetach.engine.results import Label, Span, Verdict
+from autodetach.index.files import TrainingSite
+from autodetach.queries.facts import GrowingTotal, ResummedLoss
+from autodetach.queries.observed import GAVE_UP, Why
+from autodetach.source.program import Site
+
+_SOUND = {
+    "backward": "it meets no graph that is freed or outdated",
+    "autograd.grad": "it meets no graph that is freed or outdated",
+    "clip": "it only measures the gradients",
+    "step": "no later backward is seen to need the weights as they were",
+}
+
+
+def span_of(site: Site) -> Span:
+    document = site.file.document
+    return Span(document.path, document.position(site.start), document.position(site.end))
+
+
+def verdicts(
+    program: Program, proposals: Iterable[Proposal], targets: Collection[Path]
+) -> Iterator[tuple[Site, Verdict]]:
+    judge = _Judge(program, proposals)
+    for index in program.index.files:
+        if index.file.path in targets:
+            for one in index.sites:
+                if verdict := judge.of_site(one):
+                    yield one.site, verdict
+    for site, verdict in judge.others():
+        if site.file.path in targets:
+            yield site, verdict
+
+
+class _Judge:
+    def __init__(self, program: Program, proposals: Iterable[Proposal]) -> None:
+        self.program = program
+        self.faults: dict[Site, Proposal] = {}
+        for proposal in proposals:
+            self.faults.setdefault(proposal.site, proposal)
+            if failure := proposal.failure:
+                outdating = failure.step if failure.kind == "outdated" else None
+                for site in filter(None, (failure.backward, outdating)):
+                    self.faults.setdefault(site, proposal)
+        runs = program.runs
+        self.reached = set[ast.AST]().union(*(run.reached for run in runs))
+        self.whole = set[ast.AST]().union(*(run.reached for run in runs if not run.gave_up))
+        self.followed = set[Site]().union(*(run.observed.followed for run in runs))
+        self.lost = set[Site]().union(*(run.observed.lost for run in runs))
+        self.kept: dict[Site, Why] = {}
+        self.totals: dict[Site, Why] = {}
+        self.calls: dict[Site, Reason] = {}
+        for observed in (program.left_alone, *(run.observed for run in reversed(runs))):
+            self.kept |= observed.needed_flags | observed.working_clips
+            self.totals |= observed.needed_graphs
+            self.calls |= observed.unknown_calls
+
+    def of_site(self, one: TrainingSite) -> Verdict | None:
+        """None for a call that turns out to be of the project's own method."""
+        site, kind = one.site, one.kind
+        if site in self.faults:
+            return self._faulty(site, kind)
+        if reason := self._not_analysed(one):
+            return Verdict(span_of(site), kind, "not analysed", reason)
+        if site in self.kept:
+            return _explained(site, kind, self.kept[site])
+        if kind in ("backward", "autograd.grad") and site not in self.followed:
+            return None
+        return Verdict(span_of(site), kind, "sound", _SOUND[kind])
+
+    def _not_analysed(self, one: TrainingSite) -> str:
+        site = one.site
+        if site.node not in self.reached:
+            return self.program.failed.get(site.file.path, "no run was found that reaches it")
+        if site.node not in self.whole or self.kept.get(site) is GAVE_UP:
+            return GAVE_UP.text
+        differentiates = one.kind in ("backward", "autograd.grad")
+        if differentiates and site not in self.followed and site.statement in self.lost:
+            return "the graph that it starts from could not be followed"
+        return ""
+
+    def _faulty(self, site: Site, kind: Any) -> Verdict:
+        proposal = self.faults[site]
+        labels = () if proposal.site == site else (Label(span_of(proposal.site), proposal.rule),)
+        return Verdict(span_of(site), kind, "faulty", proposal.message, labels)
+
+    def others(self) -> Iterator[tuple[Site, Verdict]]:
+        for site, proposal in self.faults.items():
+            if isinstance(proposal.fact, GrowingTotal | ResummedLoss) and site == proposal.site:
+                yield site, self._faulty(site, "total")
+        for site, why in self.totals.items():
+            if site not in self.faults and site.node in site.file.homes:
+                yield site, _explained(site, "total", why)
+        for site, reason in self.calls.items():
+            yield (
+                site,
+                Verdict(span_of(site), "call", "not followed", f"a graph goes to {reason.value}"),
+            )
+
+
+def _explained(site: Site, kind: Any, why: Why) -> Verdict:
+    text = why.text.format(why.site.where(site)) if why.site else why.text
+    tests = [f"`{test.words}` is {str(answer).lower()}" for test, answer in why.conditions]
+    when = f" when {' and '.join(tests)}" if tests else ""
+    labels = (Label(span_of(why.site), "used here"),) if why.site and why.site != site else ()
+    return Verdict(span_of(site), kind, "sound", f"kept: {text}{when}", labels)

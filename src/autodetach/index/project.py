@@ -1,0 +1,89 @@
+"""What code may do through all that it names, in any file of the project."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from autodetach.index.files import FileIndex, file_index
+from autodetach.index.uses import Effect, Uses
+from autodetach.source.document import read
+from autodetach.source.limits import is_notebook
+from autodetach.source.program import Project, SourceFile
+from autodetach.source.text import SourceError
+
+Code = tuple[SourceFile, ast.AST]
+
+
+class Index:
+    """`paths` are the files that train, or name what does. No other can lead to training.
+
+    A name stands for every definition that has it, so the answers err on the side of "may".
+    """
+
+    def __init__(self, project: Project, paths: Sequence[Path]) -> None:
+        self.project, self.paths = project, paths
+        self._named: dict[str, list[Code]] = {}
+        self._answers: dict[tuple[ast.AST, Effect], bool] = {}
+
+    @property
+    def files(self) -> Iterator[FileIndex]:
+        return (file_index(file) for path in self.paths if (file := self.project.file(path)))
+
+    def may(self, effect: Effect, file: SourceFile, node: ast.AST) -> bool:
+        """Whether running the code may have one of these effects."""
+        if (known := self._answers.get((node, effect))) is not None:
+            return known
+        seen = {node}
+        todo = [(file, node)]
+        for home, code in todo:
+            known = self._answers.get((code, effect))
+            if known is False:
+                continue
+            uses = file_index(home).uses(code)
+            if known or uses.effect & effect:
+                self._answers[node, effect] = True
+                return True
+            fresh = [found for found in self.named_by(home, uses) if found[1] not in seen]
+            seen.update(other for _, other in fresh)
+            todo += fresh
+        self._answers.update(dict.fromkeys(((code, effect) for code in seen), False))
+        return False
+
+    def may_differentiate(self, file: SourceFile, node: ast.AST) -> bool:
+        return self.may(Effect.DIFFERENTIATES, file, node)
+
+    def unread(self, path: Path) -> Iterator[tuple[str, str]]:
+        """A name and the text for a file that cannot be parsed, or for such parts of a notebook."""
+        if path in self.project.errors:
+            with suppress(SourceError):
+                yield path.name, read(path).decode(errors="replace")
+        elif file := self.project.files.get(path) or (
+            is_notebook(path) and self.project.file(path)
+        ):
+            for skipped in file.original.skipped:
+                yield f"cell {skipped.position.cell} of {path.name}", skipped.source
+            for cell in file.original.cells:
+                for magic in cell.hidden:
+                    text = cell.source[max(magic.start, 0) : magic.stop]
+                    yield f"a magic in cell {cell.number} of {path.name}", text
+
+    def named_by(self, file: SourceFile, uses: Uses) -> Iterator[Code]:
+        """The definitions that the code may mean."""
+        own = file_index(file)
+        for name in uses.names:
+            yield from ((file, code) for code in own.definitions.get(name, ()))
+            if name in own.aliases or "*" in own.aliases:
+                yield from self._anywhere(own.aliases.get(name, name).rpartition(".")[2])
+        for name in uses.attributes:
+            yield from self._anywhere(name)
+
+    def _anywhere(self, name: str) -> list[Code]:
+        if not self._named:
+            self._named[""] = []
+            for index in self.files:
+                for key, found in index.definitions.items():
+                    self._named.setdefault(key, []).extend((index.file, code) for code in found)
+        return self._named.get(name, [])

@@ -1,0 +1,80 @@
+"""What a piece of code names, and what it does to gradients itself."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+from enum import Flag, auto
+
+Aliases = dict[str, str]
+"""What a file's imports bind: the dotted name behind each of its own names."""
+
+_CLIPS = frozenset({"clip_grad_norm_", "clip_grad_norm", "clip_grad_value_", "clip_gradients"})
+_BACKWARDS = frozenset({"backward", "manual_backward"})
+
+
+class Effect(Flag):
+    NONE = 0
+    BACKWARD = auto()
+    GRAD = auto()
+    CLIP = auto()
+    STEP = auto()
+    TEXT = auto()  # it runs code in a string
+    DIFFERENTIATES = BACKWARD | GRAD | TEXT
+    TRAINS = BACKWARD | GRAD | CLIP | STEP
+
+
+@dataclass(slots=True)
+class Uses:
+    """Functions and classes inside the code count as part of it."""
+
+    names: set[str] = field(default_factory=set)  # variables that it reads
+    attributes: set[str] = field(default_factory=set)  # that it reads, or that a string may name
+    effect: Effect = Effect.NONE
+
+
+def uses_of(code: ast.AST, aliases: Aliases) -> Uses:
+    found = Uses()
+    for node in ast.walk(code):
+        if type(node) is ast.Name:
+            if type(node.ctx) is ast.Load:
+                found.names.add(node.id)
+                if node.id in aliases or node.id in _CLIPS:
+                    found.effect |= effect_of(node, aliases)
+        elif type(node) is ast.Attribute:
+            if type(node.ctx) is ast.Load:
+                found.attributes.add(node.attr)
+                if node.attr in _TELLING:
+                    found.effect |= effect_of(node, aliases)
+        elif type(node) is ast.Constant:
+            if type(node.value) is str and node.value.isidentifier():
+                found.attributes.add(node.value)
+                if node.value in _BACKWARDS:
+                    found.effect |= Effect.BACKWARD
+        elif type(node) is ast.Call and getattr(node.func, "id", "") in ("exec", "eval"):
+            found.effect |= Effect.TEXT
+    return found
+
+
+_TELLING = _CLIPS | _BACKWARDS | {"grad", "step"}
+
+
+def effect_of(function: ast.expr, aliases: Aliases) -> Effect:
+    """What a call of the expression does, judged by its name alone."""
+    if type(function) is ast.Name:
+        owner, _, name = aliases.get(function.id, function.id).rpartition(".")
+        if name in _BACKWARDS and not owner.endswith("autograd"):
+            return Effect.NONE
+    elif type(function) is ast.Attribute:
+        name, last = function.attr, function.value
+        owner = aliases.get(last.id, last.id) if type(last) is ast.Name else ""
+        owner = getattr(last, "attr", owner)
+    else:
+        return Effect.NONE
+    if name in _BACKWARDS:
+        return Effect.BACKWARD
+    if name in _CLIPS:
+        return Effect.CLIP
+    if name == "grad" and owner.endswith("autograd"):
+        return Effect.GRAD
+    return Effect.STEP if name == "step" and type(function) is ast.Attribute else Effect.NONE
