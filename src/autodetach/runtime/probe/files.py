@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import os
 import sysconfig
+from collections.abc import Iterable
 from enum import Enum, auto
 from functools import cache
+from types import FrameType
+
+from .records import Place, Stack
 
 _INSTALLED = frozenset({"site-packages", "dist-packages"})
 _RUNTIME = os.path.dirname(os.path.dirname(os.path.realpath(__file__))) + os.sep
@@ -29,3 +33,9 @@ def identify(file_name: str) -> tuple[str, Owner]:
         if part in _INSTALLED:
             return path, Owner.SYSTEM if following == "torch" else Owner.PACKAGE
     return path, Owner.SYSTEM if path.startswith(_STANDARD) else Owner.USER
+
+
+def places(frames: Iterable[tuple[FrameType, int]]) -> Stack:
+    """Those in the user's files."""
+    named = ((*identify(frame.f_code.co_filename), line) for frame, line in frames)
+    return tuple(Place(path, line) for path, owner, line in named if owner is Owner.USER)

@@ -53,7 +53,7 @@ class _Hooks:
         self.graph = self.observer.graph if self.observer else Graph()
         self._inside = False
         self._stepping: list[tuple[object, set[int]]] = []
-        self._has_optimizer = False
+        self._has_optimizer = self._has_pass = False
         self._by_hand: list[tuple[torch.Tensor, float, bool]] = []
 
     def wrap(self, homes: list[Any], name: str, hook: Function) -> None:
@@ -88,6 +88,9 @@ class _Hooks:
         accumulates = "tensors" in given
         outputs = _listed(given["tensors" if accumulates else "outputs"])
         creates, retains = bool(given.get("create_graph")), given.get("retain_graph")
+        if not self._has_pass:
+            self._has_pass = True
+            self.program.tracer.follow_this_thread()
         with self._observing():
             self._notice_step_by_hand()
             if self.observer:

@@ -12,15 +12,15 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from importlib.machinery import SourceFileLoader
 from importlib.util import decode_source
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, ModuleType
 from typing import NoReturn
 
-from .files import Owner, identify
-from .records import FREED, OUTDATED, PROTOCOL, Order, Place, Reader, Run, Stack
+from .files import Owner, identify, places
+from .records import FREED, OUTDATED, PROTOCOL, Order, Reader, Run, Stack
 from .tracer import Tracer
 
 _SEED = 0
@@ -44,6 +44,7 @@ class Program:
     def run(self, words: list[str], safe_path: bool) -> None:
         self._watch()
         self._intercept_imports()
+        self._note_failure_of_thread()
         if self.order.purpose == "verify":
             random.seed(_SEED)
         is_module = words[0] == "-m"
@@ -83,7 +84,7 @@ class Program:
         """End a loop that catches this error at each batch, as it would never take its steps."""
         if not _is_used_up(error):
             return
-        place = _places(traceback.walk_stack(sys._getframe()))
+        place = places(traceback.walk_stack(sys._getframe()))
         if place in self._failed_passes:
             self.record.ending, self.record.stack = "failed", place
             self.record.error = self._failed_passes[place]
@@ -107,7 +108,19 @@ class Program:
         missing = isinstance(error, ModuleNotFoundError) and error.name == "torch"
         self.record.ending = "no-torch" if missing else "failed"
         self.record.error = _first_line(error)
-        self.record.stack = _places(reversed(list(traceback.walk_tb(error.__traceback__))))
+        self.record.stack = places(reversed(list(traceback.walk_tb(error.__traceback__))))
+
+    def _note_failure_of_thread(self) -> None:
+        """If the thread that trains fails, the main one may well end as if nothing had happened."""
+        report = threading.excepthook
+
+        def hook(failure: threading.ExceptHookArgs) -> None:
+            if failure.exc_value and threading.get_ident() == self.tracer.thread:
+                if not isinstance(failure.exc_value, SystemExit):
+                    self._note(_behind(failure.exc_value))
+            report(failure)
+
+        threading.excepthook = hook
 
     def _write(self) -> None:
         if self.in_child or not self._writing.acquire(blocking=False):
@@ -132,7 +145,9 @@ class Program:
             try:
                 if not self._writing.locked():
                     self.record.ending = "timeout"
-                    self.record.stack = _places(traceback.walk_stack(sys._current_frames()[main]))
+                    frames = sys._current_frames()
+                    frame = frames.get(self.tracer.thread, frames[main])
+                    self.record.stack = places(traceback.walk_stack(frame))
                     self._write()
             finally:
                 if os.name == "posix":
@@ -214,8 +229,3 @@ def _print_traceback(error: BaseException) -> None:
     while start and identify(start.tb_frame.f_code.co_filename)[1] is Owner.SYSTEM:
         start = start.tb_next
     sys.excepthook(type(error), error.with_traceback(start), start)
-
-
-def _places(frames: Iterable[tuple[FrameType, int]]) -> Stack:
-    named = ((*identify(frame.f_code.co_filename), line) for frame, line in frames)
-    return tuple(Place(path, line) for path, owner, line in named if owner is Owner.USER)

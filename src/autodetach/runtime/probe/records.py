@@ -142,8 +142,10 @@ class Step:
 class Run:
     """Everything that one run showed."""
 
-    ending: Literal["finished", "stopped", "failed", "timeout", "no-torch", "broken"] = "finished"
-    error: str = ""
+    ending: Literal["finished", "stopped", "failed", "timeout", "no-torch", "broken", "refused"] = (
+        "finished"
+    )
+    error: str = ""  # or, if it was refused, what the program was about to do
     stack: Stack = ()  # where it failed, or was when time ran out
     graph_error: bool = False  # the error is that of one of `old_graphs`
     steps: int = 0

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import sys
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from threading import current_thread, main_thread
+from threading import get_ident
 from traceback import walk_stack
 from types import CodeType, FrameType
 from typing import Any
@@ -90,6 +91,8 @@ class Call:
         self.writes: dict[str, Moment] = {}
 
     def __call__(self, frame: FrameType, event: str, argument: object) -> Any:
+        if get_ident() != self.tracer.thread:
+            return None
         if event == "return":
             self.tracer.move(self.caller)
         if event != "line" or not (statement := self.lines.get(frame.f_lineno)):
@@ -147,7 +150,8 @@ class Tracer:
         self.ran: set[Place] = set()
         self.made = self.idle = 0
         self.may_sleep, self.asleep = not exhaustive, False
-        self._pauses = 0
+        self.thread = get_ident()
+        self._pauses: Counter[int] = Counter()
         # These four are replaced once PyTorch is imported.
         self.counter: Callable[[], int] = lambda: 0
         self.is_layer: Callable[[object], bool] = lambda value: False
@@ -162,6 +166,8 @@ class Tracer:
     def __call__(self, frame: FrameType, event: str, argument: object) -> Call | None:
         code = frame.f_code
         if code.co_filename in self._skipped:
+            return None
+        if get_ident() != self.thread:
             return None
         if code not in self._codes:
             self._codes[code] = self._lines(frame)
@@ -185,7 +191,7 @@ class Tracer:
 
     def wake(self) -> None:
         """Trace again, from wherever the program is. Nodes made meanwhile count as made there."""
-        if not self.asleep or self._pauses or current_thread() is not main_thread():
+        if not self.asleep or self._pauses[self.thread] or get_ident() != self.thread:
             return
         self.now, self.idle = None, 0
         for frame, _ in reversed(list(walk_stack(sys._getframe()))):
@@ -194,16 +200,23 @@ class Tracer:
         self.asleep = False
         sys.settrace(self)
 
+    def follow_this_thread(self) -> None:
+        """In place of the one so far. Each thread numbers its nodes from zero."""
+        if get_ident() != self.thread:
+            self.thread, self.asleep = get_ident(), True
+            self.made, self._starts, self._makers = 0, [], []
+            self.wake()
+
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Run at full speed, and unseen."""
         function = sys.gettrace()
         sys.settrace(None)
-        self._pauses += 1
+        self._pauses[get_ident()] += 1
         try:
             yield
         finally:
-            self._pauses -= 1
+            self._pauses[get_ident()] -= 1
             sys.settrace(function)
 
     def maker(self, number: int) -> Moment | None:

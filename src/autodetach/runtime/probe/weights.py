@@ -55,7 +55,13 @@ class Weigher:
 def _sums(parameter: torch.Tensor) -> tuple[float, ...]:
     flat = parameter.detach().cpu().flatten()
     flat = torch.view_as_real(flat).flatten() if flat.is_complex() else flat
-    return tuple(part.sum(dtype=torch.float64).item() for part in flat.chunk(_SLICES))
+    return tuple(map(_weighted_sum, flat.chunk(_SLICES)))
+
+
+def _weighted_sum(part: torch.Tensor) -> float:
+    """In a plain sum, a swap or two opposite changes would not show."""
+    factors = torch.linspace(1, 2, len(part), dtype=torch.float64, device="cpu")
+    return (part * factors).sum().item()
 
 
 def _live_nodes() -> int:
