@@ -6,24 +6,13 @@ import sys
 import venv
 from pathlib import Path
 
-from command_line import PROGRAM, run, save
-
-# Each process of these programs holds a shared lock, which is free only once all have ended.
-HOLD_LOCK = """\
-import fcntl, os, time
-lock = open("lock", "w")
-fcntl.flock(lock, fcntl.LOCK_SH)
-"""
+import pytest
+from command_line import run, save
 
 
 def trace(source, *flags, python=sys.executable):
     save("train.py", source)
     return run("trace", *flags, "--", str(python), "train.py")
-
-
-def wait_until_all_have_ended():
-    locker = "import fcntl; fcntl.flock(open('lock'), fcntl.LOCK_EX)"
-    subprocess.run([sys.executable, "-c", locker], timeout=30, check=True)
 
 
 def test_the_program_sees_what_python_would_give_it(tmp_path):
@@ -32,15 +21,13 @@ def test_the_program_sees_what_python_would_give_it(tmp_path):
         "job/train.py",
         "import sys, helper, __main__\n"
         "seen = __name__, __file__, __main__.__file__, sys.argv, sys.path, sys.stdin.read()\n"
-        "open('seen', 'w').write(repr(seen))\n",
+        "print(seen)\n",
     )
     for words in (["job/train.py", "--steps", "a b"], ["-m", "train", "-v"]):
         os.chdir(tmp_path / "job" if words[0] == "-m" else tmp_path)
-        subprocess.run([sys.executable, *words], stdin=subprocess.DEVNULL, check=True)
-        plain = Path("seen").read_text()
-        Path("seen").unlink()
+        plain = subprocess.check_output([sys.executable, *words], input="", text=True)
         result = run("trace", "--", sys.executable, *words)
-        assert Path("seen").read_text() == plain
+        assert f"| {plain}" in result.err
         assert "side effects" in result.err.splitlines()[0]
         assert "ended without an optimizer step" in result.err
         assert result.status == 2
@@ -67,24 +54,32 @@ def test_an_interpreter_needs_pytorch_but_not_autodetach(tmp_path):
     assert "interpreter has no PyTorch" in result.err
 
 
-def test_a_hanging_program_is_stopped_with_its_children():
-    result = trace(HOLD_LOCK + "os.fork(); time.sleep(600)\n", "--timeout", "3")
+def test_a_hanging_program_is_stopped_with_its_children(line):
+    result = trace(line.opening + "os.fork(); time.sleep(600)\n", "--timeout", "3")
     assert result.status == 2
-    assert "stopped at train.py:4 after 3 s and 0 steps" in result.err
-    wait_until_all_have_ended()
+    assert "stopped at train.py:3 after 3 s and 0 steps" in result.err
+    assert line.rest() == ""
 
 
-def test_the_program_ends_when_autodetach_is_killed():
-    os.mkfifo("started")
-    save("train.py", HOLD_LOCK + "os.fork() or open('started', 'w').close()\ntime.sleep(600)\n")
-    command = [*PROGRAM, "trace", "--", sys.executable, "train.py"]
-    with subprocess.Popen(command, env=os.environ | {"TMPDIR": "."}) as process:
-        Path("started").read_text()
-        process.kill()
-    wait_until_all_have_ended()
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands over orphans")
+@pytest.mark.parametrize("flags", [[], ["--allow-side-effects"]])
+def test_a_daemon_is_stopped_too(line, flags):
+    source = """\
+ready, tell = os.pipe()
+if not os.fork():
+    os.setsid()
+    if not os.fork():
+        line.sendall(b"detached")
+        os.write(tell, b".")
+        time.sleep(600)
+    os._exit(0)
+os.read(ready, 1)
+"""
+    trace(line.opening + source, *flags)
+    assert line.rest() == "detached"
 
 
-def test_an_endless_loop_is_stopped_with_its_loader_workers_and_saves_nothing():
+def test_an_endless_loop_is_stopped_with_its_loader_workers_and_saves_nothing(line):
     source = """\
 import torch
 net = torch.nn.Linear(3, 1)
@@ -99,8 +94,33 @@ try:
 finally:
     torch.save(net, "checkpoint.pt")
 """
-    result = trace(HOLD_LOCK + source, "--steps", "3")
+    result = trace(line.opening + source, "--steps", "3", "--allow-side-effects")
     assert result.status == 0
     assert "Stopped after 3 steps. The run showed no fault." in result.err
     assert not Path("checkpoint.pt").exists()
-    wait_until_all_have_ended()
+    assert line.rest() == ""
+
+
+def test_training_in_a_thread_is_watched():
+    source = """\
+import threading, torch
+def train():
+    weight, state = torch.ones(3, requires_grad=True), 0
+    for x in torch.randn(5, 3):
+        state = (state + x * weight).tanh()
+        state.sum().backward()
+        weight.data -= weight.grad
+thread = threading.Thread(target=train)
+thread.start()
+thread.join()
+"""
+    result = trace(source)
+    assert "Failed after 1 step: RuntimeError: Trying to backward" in result.err
+    assert "observed: `state` carries a graph from one step into the next" in result.out
+    assert result.status == 1
+
+
+def test_no_module_of_the_users_stands_in_for_one_of_the_supervisors(monkeypatch):
+    save("subprocess.py", "raise SystemExit(3)")
+    monkeypatch.setenv("PYTHONPATH", ".")
+    assert "| ran" in trace("print('ran')").err

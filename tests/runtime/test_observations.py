@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from autodetach.runtime.command import from_words
-from autodetach.runtime.runner import Limits, execute
+from autodetach.runtime.runner import execute
+from autodetach.runtime.trial.request import Limits
 from autodetach.runtime.wording import observations
 
 PROGRAMS = Path(__file__).with_name("programs")

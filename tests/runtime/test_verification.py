@@ -8,7 +8,8 @@ from command_line import save
 from autodetach.edit.safety import Safety
 from autodetach.engine.results import Report, Rewrite
 from autodetach.runtime.command import from_words
-from autodetach.runtime.runner import Limits, execute
+from autodetach.runtime.runner import execute
+from autodetach.runtime.trial.request import Limits
 from autodetach.runtime.verification import Verdict, verify
 from autodetach.source.document import Splice, load
 
@@ -122,3 +123,17 @@ def test_a_program_that_does_not_repeat_itself_verifies_nothing():
     assert verdict == Verdict(
         "not verified", "the program does not repeat itself, even when seeded"
     )
+
+
+def test_changes_of_the_weights_that_cancel_in_a_sum_are_seen():
+    train = """\
+import torch
+
+weight = torch.zeros(64, requires_grad=True)
+signs = torch.tensor([1.0, -1.0]).repeat(32)
+for step in range(3):
+    (weight * signs).sum().backward()
+    weight.data -= 0.5 * weight.grad + 0.25
+"""
+    [verdict] = verdicts(("train.py", "0.5 *", "1.5 *", Safety.SAFE), train=train)
+    assert verdict == Verdict("rejected", "it is marked safe, but changes the weights at step 1")

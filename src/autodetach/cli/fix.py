@@ -31,6 +31,7 @@ def fix(
     verify: Verify = None,
     steps: running.Steps = running.STEPS,
     timeout: running.Timeout = running.TIMEOUT,
+    side_effects: running.SideEffects = False,
     select: options.Select = None,
     ignore: options.Ignore = None,
     exclude: options.Exclude = None,
@@ -48,6 +49,8 @@ def fix(
         raise typer.BadParameter("--diff never writes, so it cannot be used with --yes")
     if verify is None and (steps, timeout) != (running.STEPS, running.TIMEOUT):
         raise typer.BadParameter("--steps and --timeout need --verify")
+    if verify is None and side_effects:
+        raise typer.BadParameter("--allow-side-effects needs --verify")
     overrides = options.overrides(select, ignore, unsafe_fixes, safe_only)
     inputs = gather(paths, stdin_filename, overrides, options.listed(exclude), force_exclude)
     command = command_to_run(verify, inputs.stdin is not None)
@@ -56,7 +59,7 @@ def fix(
     console = Console(Path.cwd(), stdout_taken=stdout_has_code or not output_format.for_people)
     mention(result, console, verbose=verbose)
     if command:
-        result = verified(result, command, steps, timeout, console)
+        result = verified(result, command, steps, timeout, side_effects, console)
 
     report = result.report
     allowed = [rewrite for rewrite in report.rewrites if result.allows(rewrite)]

@@ -11,7 +11,7 @@ from autodetach.cli.console import Console
 
 if TYPE_CHECKING:
     from autodetach.runtime.command import Command
-    from autodetach.runtime.runner import Limits, Outcome
+    from autodetach.runtime.trial.request import Limits, Outcome
 
 STEPS = 10
 TIMEOUT = 120.0
@@ -34,13 +34,32 @@ Timeout = Annotated[
         "--timeout", metavar="SECONDS", callback=_seconds, help="The time allowed for one run."
     ),
 ]
+SideEffects = Annotated[
+    bool,
+    typer.Option(
+        "--allow-side-effects",
+        help="Let the program write your files, log to trackers and upload, as in a plain run.",
+    ),
+]
 
 
 def announce(command: Command, how: str, limits: Limits, console: Console) -> None:
-    console.say(
-        f"Running `{command}` {how}for up to {limits.steps} optimizer steps. This runs your"
-        " program, with its side effects: it may write files and use the network."
+    effects = (
+        "It has its side effects: it may overwrite files, log to trackers and upload."
+        if limits.side_effects
+        else "Its side effects on files, trackers and the Hugging Face Hub are held back."
     )
+    console.say(f"Running `{command}` {how}for up to {limits.steps} optimizer steps. {effects}")
+
+
+def mention_protection(outcome: Outcome, console: Console) -> None:
+    from autodetach.runtime.trial.request import Protection
+
+    if outcome.protection is Protection.REDIRECTION:
+        console.say(
+            "This system offers no overlay mount, so writes were redirected in Python and in"
+            " well-known libraries."
+        )
 
 
 def complain(outcome: Outcome, limits: Limits, console: Console) -> bool:

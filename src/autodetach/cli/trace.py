@@ -40,6 +40,7 @@ def trace(
     words: Words,
     steps: running.Steps = running.STEPS,
     timeout: running.Timeout = running.TIMEOUT,
+    side_effects: running.SideEffects = False,
     fix: Fix = False,
     yes: Yes = False,
     diff: Diff = False,
@@ -55,7 +56,8 @@ def trace(
     """Run your program for a few steps, and name what carries an old graph."""
     from autodetach.runtime.amendment import amend
     from autodetach.runtime.command import CommandError, from_words
-    from autodetach.runtime.runner import Limits, execute
+    from autodetach.runtime.runner import execute
+    from autodetach.runtime.trial.request import Limits
 
     if diff and fix:
         raise typer.BadParameter("--diff never writes, so it cannot be used with --fix")
@@ -69,9 +71,10 @@ def trace(
     except CommandError as error:
         raise typer.BadParameter(str(error)) from None
     console = Console(Path.cwd(), stdout_taken=diff or not output_format.for_people)
-    limits = Limits(steps, timeout)
+    limits = Limits(steps, timeout, side_effects)
     running.announce(command, "", limits, console)
     outcome = execute(command, "trace", limits)
+    running.mention_protection(outcome, console)
     if verbose:
         running.show_output(outcome, console)
     run = outcome.run

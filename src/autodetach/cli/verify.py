@@ -43,13 +43,19 @@ def command_to_run(text: str | None, from_stdin: bool) -> Command | None:
 
 
 def verified(
-    result: Survey, command: Command, steps: int, timeout: float, console: Console
+    result: Survey,
+    command: Command,
+    steps: int,
+    timeout: float,
+    side_effects: bool,
+    console: Console,
 ) -> Survey:
     """`result` without the rewrites that do not hold. Exits if the program shows nothing."""
-    from autodetach.runtime.runner import Limits, execute
+    from autodetach.runtime.runner import execute
+    from autodetach.runtime.trial.request import Limits
     from autodetach.runtime.verification import verify
 
-    report, limits = result.report, Limits(steps, timeout)
+    report, limits = result.report, Limits(steps, timeout, side_effects)
     rewrites = [rewrite for rewrite in report.rewrites if result.allows(rewrite)]
     if not rewrites:
         console.say("There is no rewrite to verify, so the program was not run.")
@@ -58,6 +64,7 @@ def verified(
     checked = verify(
         report, rewrites, lambda files: execute(command, "verify", limits, files), console.root
     )
+    running.mention_protection(checked.before, console)
     if checked.after is not checked.before or checked.before.run.steps:
         _show(checked, result, console)
     undecided = all(verdict.kind == "not verified" for verdict in checked.verdicts.values())

@@ -54,6 +54,8 @@ def caveat(before: Run, after: Run) -> str:
 
 def failure(run: Run) -> str:
     when = f"after {counted(run.steps, 'step')}"
+    if run.ending == "refused":
+        return f"is stopped before it can {run.error}"
     return f"hangs {when}" if run.ending == "timeout" else f"fails {when}: {run.error}"
 
 

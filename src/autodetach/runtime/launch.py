@@ -1,20 +1,30 @@
-"""Started by the user's interpreter as `python launch.py ORDER SCRIPT ARGS`, to load the probe.
+"""Loads the guard and the probe into the user's interpreter.
 
-That interpreter need not have autodetach, so the probe is loaded by its path, under its own name.
+The program is started as `python launch.py SCRATCH ORDER SCRIPT ARGS`, with an empty SCRATCH if
+it may have side effects. The processes that it starts run this file for the guard alone. That
+interpreter need not have autodetach, so this folder is loaded by its path, under a name of its own.
 """
 
 import sys
+
+
+def load(module: str, function: str, *arguments: object) -> None:
+    import importlib
+    import os
+    import types
+
+    package = types.ModuleType("_autodetach")
+    package.__path__ = [os.path.dirname(__file__)]
+    sys.modules.setdefault(package.__name__, package)
+    getattr(importlib.import_module(f"{package.__name__}.{module}"), function)(*arguments)
+
 
 if __name__ == "__main__":
     safe_path = sys.flags.isolated or getattr(sys.flags, "safe_path", False)
     if not safe_path:
         del sys.path[0]  # this folder
-
-    import importlib
-    import os
-    import types
-
-    package = types.ModuleType("_autodetach_probe")
-    package.__path__ = [os.path.join(os.path.dirname(__file__), "probe")]
-    sys.modules[package.__name__] = package
-    importlib.import_module("_autodetach_probe.program").run(sys.argv[1], sys.argv[2:], safe_path)
+    if sys.argv[1]:
+        load("guard.installation", "install", sys.argv[1])
+    load("probe.program", "run", sys.argv[2], sys.argv[3:], safe_path)
+elif scratch := globals().get("SCRATCH"):
+    load("guard.installation", "install", scratch)

@@ -14,7 +14,7 @@ from autodetach.report.terminal import place
 from autodetach.runtime.comparison import caveat, failure, first_difference, harm, ran, same
 from autodetach.runtime.coverage import unreached
 from autodetach.runtime.probe.records import Run
-from autodetach.runtime.runner import Outcome
+from autodetach.runtime.trial.request import Outcome
 
 Execute = Callable[[Mapping[Path, bytes]], Outcome]
 """Runs the program with these contents in place of its files."""
@@ -41,11 +41,14 @@ def verify(
     """Judge each rewrite. Places are named as seen from `root`. Raises SourceError."""
     trials = _Trials(report, execute)
     before = trials.outcome([])
-    if before.run.ending in ("no-torch", "broken", "timeout"):
+    if before.run.ending in ("no-torch", "broken", "timeout", "refused"):
         verdict = Verdict("not verified", "the program did not run")
         return Verification(before, before, dict.fromkeys(rewrites, verdict))
     try:
         trials.select(list(rewrites))
+    except _Refused as refused:
+        verdict = Verdict("not verified", f"the program {failure(refused.outcome.run)}")
+        return Verification(before, refused.outcome, dict.fromkeys(rewrites, verdict))
     except _Unrepeatable:
         verdict = Verdict("not verified", "the program does not repeat itself, even when seeded")
         return Verification(before, trials.outcome(rewrites), dict.fromkeys(rewrites, verdict))
@@ -74,6 +77,13 @@ class _Unrepeatable(Exception):
     """Two runs of the same files differ, so a difference cannot be laid to a rewrite."""
 
 
+@dataclass
+class _Refused(Exception):
+    """A rewritten program got as far as a side effect, which is no fault of a rewrite."""
+
+    outcome: Outcome
+
+
 class _Trials:
     def __init__(self, report: Report, execute: Execute) -> None:
         self.report, self.execute = report, execute
@@ -89,7 +99,9 @@ class _Trials:
         return self._outcomes[key]
 
     def run(self, rewrites: Sequence[Rewrite]) -> Run:
-        return self.outcome(rewrites).run
+        if (outcome := self.outcome(rewrites)).run.ending == "refused":
+            raise _Refused(outcome)
+        return outcome.run
 
     def select(self, rewrites: list[Rewrite]) -> None:
         """Fill `rejected`. Two runs are enough where the rewrites change nothing."""

@@ -9,7 +9,7 @@ from autodetach.report.terminal import counted, relative
 from autodetach.runtime.comparison import first_difference, ran
 from autodetach.runtime.probe.files import Owner, identify
 from autodetach.runtime.probe.records import Holder, OldGraph, Run, Stack
-from autodetach.runtime.runner import Limits
+from autodetach.runtime.trial.request import Limits
 
 Entry = tuple[str, list[tuple[str, Stack]]]
 """One observation, and the places that take part in it."""
@@ -94,6 +94,11 @@ def trouble(run: Run, limits: Limits, root: Path) -> str:
             return "the program's interpreter has no PyTorch; name the one that you train with"
         case "broken":
             return f"the probe failed; this is a bug in autodetach\n{run.error.rstrip()}"
+        case "refused":
+            return (
+                f"the program was stopped{at}, as it was about to {run.error};"
+                " to let it, and have all its side effects, use --allow-side-effects"
+            )
         case "timeout":
             return (
                 f"the program was stopped{at} after {limits.timeout:g} s and {steps};"
@@ -127,6 +132,8 @@ def side_by_side(before: Run, after: Run) -> list[tuple[str, str, str]]:
 def _error(run: Run) -> str:
     if run.ending == "timeout":
         return "out of time"
+    if run.ending == "refused":
+        return "stopped before a side effect"
     return "none" if ran(run) else _short(run.error.removeprefix("RuntimeError: "), _CELL)
 
 

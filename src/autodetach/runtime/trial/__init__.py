@@ -1,0 +1,1 @@
+"""What surrounds a trial run, so that it leaves no changed file and no process behind."""

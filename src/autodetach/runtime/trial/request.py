@@ -1,0 +1,43 @@
+"""What autodetach asks of the supervisor, and the answer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Flag, auto
+from typing import Literal
+
+from autodetach.runtime.probe.records import Run
+
+
+@dataclass(frozen=True)
+class Limits:
+    steps: int
+    timeout: float
+    side_effects: bool = False
+
+
+@dataclass(frozen=True)
+class Request:
+    interpreter: tuple[str, ...]
+    program: tuple[str, ...]
+    purpose: Literal["trace", "verify"]
+    limits: Limits
+    sources: dict[str, bytes]
+    environment: dict[str, str]
+
+
+class Protection(Flag):
+    """What kept a run's writes from the real files."""
+
+    NONE = 0
+    OVERLAY = auto()
+    REDIRECTION = auto()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A run, and the end of what it printed."""
+
+    run: Run
+    output: str
+    protection: Protection
