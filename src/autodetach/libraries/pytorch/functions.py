@@ -37,7 +37,8 @@ from autodetach.libraries.python.definitions import unchanged
 from autodetach.libraries.python.reflection import is_instance
 from autodetach.libraries.pytorch import data, hooks, layers, tables, training
 from autodetach.libraries.pytorch.modules import FUNCTION, layer_class, wrap
-from autodetach.libraries.pytorch.tensors import METHODS, new_leaf, tensor_function
+from autodetach.libraries.pytorch.operations import METHODS, OPERATIONS
+from autodetach.libraries.pytorch.tensors import new_leaf, tensor_function
 
 _CHECKPOINT_OPTIONS = ("use_reentrant", "preserve_rng_state", "context_fn", "debug")
 _CLIPS = ("clip_grad_norm_", "clip_grad_norm", "clip_grad_value_")
@@ -118,7 +119,7 @@ def _torch(m: Machine, dotted: str, call: Call) -> Value | None:
     special = _special(m, name, call) if "init" not in path else first
     if special is not None:
         return special
-    if name in tables.CREATORS and "distributions" not in path:
+    if OPERATIONS[name].creates and "distributions" not in path:
         return tensor_function(m, name, call)
     if "lr_scheduler" in path or name == "SummaryWriter":
         return Instance(m.tick(), None, training.INERT, m.point)

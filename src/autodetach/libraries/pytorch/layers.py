@@ -38,6 +38,7 @@ from autodetach.interpret import callbacks
 from autodetach.interpret.machine import Machine
 from autodetach.interpret.unknown import report
 from autodetach.libraries.pytorch import hooks, tables
+from autodetach.libraries.pytorch.operations import OPERATIONS
 from autodetach.libraries.pytorch.tensors import freeze, reduces, reduction_of
 
 _LISTS = ("Sequential", "ModuleList", "ParameterList")
@@ -94,7 +95,7 @@ def forward(m: Machine, layer: Instance, call: Call) -> Value:
     if name in tables.WRAPPERS:
         return m.call(layer.cells.get("module") or m.unknown(), call)
     used_as_tensor(m, call.first)
-    if name in tables.RESHAPING_LAYERS:
+    if OPERATIONS[name].reshapes:
         return operate(m, "reshape", [call.first], call.node)
     operands = call.values + _computed_weights(m, layer) if layer.cells else call.values
     result = operate(m, name, operands, call.node, leaves=m.learning(layer.leaves or NO_LEAVES))
@@ -139,7 +140,7 @@ def layer_attribute(m: Machine, layer: Instance, name: str) -> Value | None:
 
 
 def module_method(m: Machine, module: Instance, name: str, call: Call) -> Value | None:
-    if name in tables.MOVERS or name == "to_empty":
+    if OPERATIONS[name].converts or name == "to_empty":
         return module
     if name == "apply":
         every = _concerns_every_layer(m, call.first)

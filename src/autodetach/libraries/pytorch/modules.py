@@ -32,6 +32,7 @@ from autodetach.interpret.machine import Machine
 from autodetach.interpret.registry import LibraryClass
 from autodetach.interpret.unknown import give_to_base, unknown_call
 from autodetach.libraries.pytorch import hooks, layers, tables
+from autodetach.libraries.pytorch.operations import OPERATIONS
 
 _METHODS = frozenset({"parameters", "zero_grad", "forward", "train", "eval", "modules"})
 _GATHERED = "<gathered>"
@@ -97,7 +98,7 @@ class Layer(LibraryClass):
     def inherited(self, m: Machine, receiver: Instance, name: str, call: Call) -> Value | None:
         if name in ("forward", "__call__", "train", "eval"):
             return self.method(m, receiver, name, call)
-        if name in ("reset", "zero_grad") or name in tables.MOVERS:
+        if name in ("reset", "zero_grad") or OPERATIONS[name].converts:
             return self.method(m, receiver, name, call) or NONE
         return None
 

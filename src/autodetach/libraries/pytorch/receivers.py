@@ -28,11 +28,11 @@ from autodetach.interpret.machine import Machine
 from autodetach.interpret.registry import LibraryClass
 from autodetach.interpret.unknown import KEPT, hand_over, is_computed, part, report, unknown_call
 from autodetach.libraries import LIBRARIES
-from autodetach.libraries.pytorch import hooks, operations, tables
+from autodetach.libraries.pytorch import hooks
 from autodetach.libraries.pytorch.layers import listed_weights
 from autodetach.libraries.pytorch.modules import UNKNOWN_MODULE
+from autodetach.libraries.pytorch.operations import METHODS, OPERATIONS
 from autodetach.libraries.pytorch.tensors import (
-    METHODS,
     freeze,
     set_tensor_attribute,
     tensor_attribute,
@@ -51,7 +51,7 @@ class _Observers(set[int]):
 class PyTorch:
     """See `registry.Tensors`."""
 
-    operations = Operations(operations.describe)
+    operations: Operations = OPERATIONS
 
     def attribute(self, m: Machine, ref: Ref, name: str, node: ast.expr | None) -> Value | None:
         if found := tensor_attribute(m, ref, name, node):
@@ -108,7 +108,7 @@ def _unknown_method(m: Machine, receiver: Ref, name: str, call: Call) -> Value:
     if is_optimizer(m, receiver):  # a wrapper's own way to step, perhaps
         m.trace.events.append(GradRead(*m.now(call.node), owner=-1))
     has_graph = receiver.node is not None
-    if name in tables.MOVERS:
+    if OPERATIONS[name].converts:
         return receiver
     if name in LIBRARIES.reporters or (name == "log" and call.values):
         report(m, call)

@@ -35,21 +35,10 @@ from autodetach.domain.values import (
 from autodetach.interpret.machine import Machine
 from autodetach.interpret.unknown import report
 from autodetach.libraries.pytorch import tables
+from autodetach.libraries.pytorch.operations import OPERATIONS
+from autodetach.libraries.pytorch.rows import Row
 from autodetach.source.program import Located
 
-METHODS = frozenset().union(
-    tables.SAVES_NOTHING - {"add", "select", "split", "type", "identity"},
-    tables.NO_GRADIENT - {"sample"},
-    tables.WITH_INDICES - {"sort", "mode"},
-    tables.REDUCTIONS,
-    tables.ARITHMETIC - {"add"},
-    tables.TO_PYTHON,
-    tables.DESCRIPTIONS,
-    tables.OTHER_METHODS,
-    {name for name in tables.CREATORS if name.startswith("new")},
-    {"detach"},
-)
-"""Methods that are taken to be a tensor's where the receiver's type is unknown."""
 _GRAD = ("grad", "_grad")
 _OF_COMPUTED = {"requires_grad": TRUE, "is_leaf": FALSE, "grad_fn": Const("a function")}
 
@@ -74,8 +63,8 @@ def cut(m: Machine, ref: Ref, expr: Located | None) -> Ref:
 
 def tensor_function(m: Machine, name: str, call: Call) -> Value:
     """`torch.name(x, ...)` or `x.name(...)`."""
-    first = call.first
-    if name not in tables.MOVERS and name not in ("cat", "stack", "concat", "vstack", "hstack"):
+    first, row = call.first, OPERATIONS[name]
+    if not row.converts and name not in ("cat", "stack", "concat", "vstack", "hstack"):
         used_as_tensor(m, first)
     if name == "detach" and type(first) is Ref:
         detached = cut(m, first, call.node)
@@ -83,28 +72,38 @@ def tensor_function(m: Machine, name: str, call: Call) -> Value:
         return detached
     if name.endswith("_") and type(first) is Ref:
         return _in_place(m, first, name, call)
-    free = _graph_free(m, name, call)
+    free = _graph_free(m, name, row, call)
     if free is not None:
         m.needs_tensors(first, name, call.node)
         return free
-    result = operate(m, name, [first] if name in tables.FIRST_ONLY else call.values, call.node)
-    if name in tables.VIEWS and type(first) is Ref:
+    result = _compute(m, name, row, call)
+    if (row.view or row.reshapes) and type(first) is Ref:
         view(m, result, first)
-    if name in tables.MOVERS and type(first) is Ref:
+    if row.converts and type(first) is Ref:
         result.known, result.role = first.known, first.role
     along = call.kwargs.get("dim") or call.kwargs.get("axis") or call.get(1)
-    if name in tables.WITH_INDICES or (
-        name in tables.WITH_INDICES_ALONG and along is not None and type(along) is not Ref
+    if row.result == "indices" or (
+        row.result == "along" and along is not None and type(along) is not Ref
     ):
         return Tup((result, m.tensor()), fields=("values", "indices"))
-    result.scalar &= name in tables.POINTWISE
-    if name in tables.SEQUENCES or name.endswith("_sequence"):
+    result.scalar &= row.pointwise
+    if row.result == "sequence":
         result.known = False
-    elif name in tables.REDUCTIONS and along is None:
+    elif row.reduces and along is None:
         result.scalar = not call.open and "other" not in call.kwargs
-    elif name in tables.LOSSES or name.endswith("_loss"):
+    elif row.loss:
         result.scalar = reduces(reduction_of(m, call))
     return result
+
+
+def _compute(m: Machine, name: str, row: Row, call: Call) -> Ref:
+    if row.first_only:
+        return operate(m, name, [call.first], call.node)
+    bias = call.get(row.bias, "bias") if row.bias else None
+    if type(bias) is not Ref:
+        return operate(m, name, call.values, call.node)
+    product = operate(m, name, [value for value in call.values if value is not bias], call.node)
+    return operate(m, "add", [product, bias], call.node)
 
 
 def reduction_of(m: Machine, call: Call) -> Value:
@@ -119,7 +118,7 @@ def reduces(reduction: Value) -> bool:
     return constant(reduction) not in (None, "none")
 
 
-def _graph_free(m: Machine, name: str, call: Call) -> Value | None:
+def _graph_free(m: Machine, name: str, row: Row, call: Call) -> Value | None:
     first = call.first
     if name == "item":
         if type(first) is Ref:
@@ -129,15 +128,15 @@ def _graph_free(m: Machine, name: str, call: Call) -> Value | None:
     if name in ("register_hook", "retain_grad"):
         m.trace.watched += m.nodes(first)
         report(m, call.of(*call.values[1:]))
-    if name in tables.TO_PYTHON or name in tables.DESCRIPTIONS:
+    if row.result == "python":
         return m.plain()
-    if name in tables.PASSING_CREATORS:
+    if row.result == "passed":
         if any(type(v) is Ref and v.known and v.node for v in call.values[name == "new" :]):
             return None
-    if name in tables.CREATORS:
+    if row.creates:
         wanted = call.kwargs.get("requires_grad", FALSE)
         return new_leaf(m, call.node) if wanted is not FALSE else m.tensor()
-    if name in tables.NO_GRADIENT:
+    if row.result == "constant":
         return m.tensor()
     if name in ("to", "type") and any(_is_integer_type(value) for value in call.values[1:]):
         return m.tensor()
@@ -216,7 +215,9 @@ def tensor_attribute(m: Machine, ref: Ref, name: str, expr: ast.expr | None) -> 
             return _OF_COMPUTED[name]
         return Plain(m.symbol(name, ref.symbol))
     if name in tables.VIEW_PROPERTIES:
-        return operate(m, "t", [ref], expr)
+        result = operate(m, "t", [ref], expr)
+        view(m, result, ref)
+        return result
     return None
 
 
