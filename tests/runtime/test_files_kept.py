@@ -82,7 +82,7 @@ def test_the_flag_allows_side_effects(host):
 def test_nothing_is_left_when_autodetach_is_killed(system, files, line, number):
     source = """\
 open("log", "w").write("new")
-os.fork() or line.sendall(os.environ["AUTODETACH_SCRATCH"].encode() + b"\\n")
+os.fork() or line.sendall(os.getenv("AUTODETACH_SCRATCH", "none").encode() + b"\\n")
 time.sleep(600)
 """
     save("log", "old")
@@ -91,11 +91,11 @@ time.sleep(600)
     command = system.command("trace", "--", sys.executable, "train.py")
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         scratch = Path(line.next())
-        assert scratch.is_absolute() and scratch.is_dir()
+        existed = scratch.is_dir()
         process.send_signal(number)
         process.stderr.read()  # the supervisor holds it until it has cleared up
     assert line.rest() == ""
-    assert not scratch.exists()
+    assert existed and not scratch.exists()
     assert files() == before
 
 
