@@ -10,7 +10,7 @@ from typing import Literal
 
 from autodetach.edit.safety import Safety
 from autodetach.engine import rules
-from autodetach.engine.results import Finding, Label, Rewrite, Span
+from autodetach.engine.results import Finding, Label, Rewrite, Span, Verdict
 from autodetach.report import patches
 from autodetach.report.patches import Outcome
 from autodetach.report.text import in_order
@@ -30,6 +30,7 @@ __all__ = [
     "SettingsError",
     "SourceError",
     "Span",
+    "Verdict",
     "check",
     "check_source",
     "fix_source",
@@ -52,13 +53,18 @@ class Result:
 
     @property
     def errors(self) -> list[SourceError]:
-        """The files that mattered and could not be read or parsed."""
+        """The files and cells that mattered and could not be read or parsed."""
         return list(self._survey.report.errors)
 
     @property
     def warnings(self) -> list[SourceError]:
-        """Cells and links that were left out, and suppressions that name no rule."""
-        return list(self._survey.warnings)
+        """Training code that was not analysed, cells and links left out, and mistyped rules."""
+        return self._survey.warnings
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        """What became of each backward, clip, step and total, sorted by place."""
+        return list(self._survey.report.verdicts)
 
     @property
     def rewrites(self) -> list[Rewrite]:
@@ -130,11 +136,11 @@ def check_source(
     """
     path = _absolute(filename)
     settings = _finder(select, ignore, accumulate).settings(path)
-    result = survey(
-        Discovery({path: settings}, named={path}), unsaved={path: from_text(path, source)}
-    )
+    document = from_text(path, source)
+    result = survey(Discovery({path: settings}, named={path}), unsaved={path: document})
+    left_out = {cell.position for cell in document.skipped}  # the other cells have a result
     for error in result.report.errors:
-        if error.path == path:
+        if error.path == path and error.position not in left_out:
             raise error
     return Result(result, False)
 

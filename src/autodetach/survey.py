@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from autodetach.edit.safety import Safety
 from autodetach.engine.results import Report, Rewrite
-from autodetach.report.notices import warnings
+from autodetach.report.notices import noticed
+from autodetach.report.unanalysed import gaps
 from autodetach.source.discovery import Discovery
 from autodetach.source.document import Document, SourceError, load
 from autodetach.source.settings import Settings
@@ -24,7 +25,12 @@ class Survey:
 
     targets: Mapping[Path, Settings]
     report: Report
-    warnings: list[SourceError]
+    notices: list[SourceError]
+
+    @property
+    def warnings(self) -> list[SourceError]:
+        """The `notices`, and the training code that was not analysed."""
+        return [*self.notices, *(gap.warning for gap in gaps(self.report))]
 
     def allows(self, rewrite: Rewrite) -> bool:
         """Whether the rewrite is safe enough for the settings of every file that it changes."""
@@ -43,14 +49,17 @@ def survey(
 ) -> Survey:
     """Analyse the files that `discover` found. The other arguments are those of `analyse`."""
     from autodetach.engine.analysis import analyse
+    from autodetach.report.linked import with_losses
 
     report = Report()
     if found.targets:
         report = analyse(found.targets, unsaved=unsaved, jobs=jobs, progress=progress, amend=amend)
+        report = with_losses(report, found.targets, unsaved or {})
     errors = [*found.errors, *report.errors, *_unparsable(found.named, report, unsaved or {})]
     report = replace(report, errors=errors)
-    noticed = [*found.warnings, *warnings(report, found.targets, unsaved or {})]
-    return Survey(found.targets, report, noticed)
+    cells, warnings = noticed(report, found.targets, unsaved or {})
+    report = replace(report, errors=[*errors, *cells])
+    return Survey(found.targets, report, [*found.warnings, *warnings])
 
 
 def _unparsable(

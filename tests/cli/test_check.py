@@ -84,8 +84,8 @@ def test_a_training_cell_that_is_left_out_is_mentioned_even_without_findings():
     save("a.ipynb", jupyter([LEAK + "oops("]))
     save("b.ipynb", jupyter([f"%%writefile train.py\n{LEAK}"]))
     save("c.ipynb", jupyter(["oops("]))
-    warned = [line.split(":")[1] for line in run("check").err.splitlines() if "left out" in line]
-    assert warned == [" a.ipynb", " b.ipynb"]
+    said = [line.split(":")[:2] for line in run("check").err.splitlines() if "left out" in line]
+    assert said == [["warning", " b.ipynb"], ["error", " a.ipynb"]]
 
 
 @pytest.mark.parametrize("rule", rules.names())

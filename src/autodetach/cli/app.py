@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from autodetach.cli import check, explain, fix, lsp, migrate, trace
+from autodetach.cli import check, explain, fix, inspect, lsp, migrate, trace
 from autodetach.cli.console import Console, Status
 from autodetach.migrate.urls import scrubbed
 from autodetach.report.terminal import visible
@@ -23,6 +23,7 @@ app = typer.Typer(
 app.command()(check.check)
 app.command()(fix.fix)
 app.command(context_settings={"allow_interspersed_args": False})(trace.trace)
+app.command()(inspect.inspect)
 app.command()(explain.explain)
 app.command()(migrate.migrate)
 app.command()(lsp.lsp)

@@ -98,14 +98,14 @@ def _apply(
     else:
         outcome, inputs = _print_rewritten(result.report, chosen, inputs)
     remaining = _without(result.report, outcome.applied)
-    if outcome.applied and remaining.findings:
+    if outcome.applied and (remaining.findings or remaining.not_analysed):
         remaining = inputs.analysed(jobs).report  # their lines have moved
     remaining = replace(remaining, errors=[*remaining.errors, *outcome.errors])
     if not outcome.applied:
         return remaining, []
     done = f"{counted(len(outcome.applied), 'rewrite')} to {counted(len(outcome.written), 'file')}"
     left = counted(len(remaining.findings), "finding") if remaining.findings else "no findings"
-    return remaining, [f"Applied {done}; {left} left."]
+    return remaining, [f"Applied {done}; {left} left{summary.ending(remaining, 'but')}"]
 
 
 def _print_rewritten(

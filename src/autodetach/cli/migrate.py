@@ -123,7 +123,8 @@ class _Watcher:
         self.unchanged += unchanged
         problems = [entry.cause, *entry.errors]
         lines = [f"error: {entry.name}: {problem}" for problem in problems if problem]
-        lines += [f"warning: {entry.name}: {warning}" for warning in entry.warnings]
+        warnings = (*entry.warnings, *entry.gap_warnings)
+        lines += [f"warning: {entry.name}: {warning}" for warning in warnings]
         if self.bar is None:
             status = f"{entry.status}{' (unchanged)' if unchanged else ''}"
             lines.insert(0, f"[{self.done}/{self.total}] {entry.name}: {status}")

@@ -7,15 +7,24 @@ from collections.abc import Callable, Collection, Iterator
 from autodetach.edit.safety import Safety
 from autodetach.engine.results import Report, Rewrite
 from autodetach.report.terminal import counted
+from autodetach.report.unanalysed import unanalysed
 
 
 def found(report: Report, files: int) -> str:
     if report.findings:
         affected = {finding.span.path for finding in report.findings}
-        return f"{counted(len(report.findings), 'finding')} in {counted(len(affected), 'file')}."
+        words = f"{counted(len(report.findings), 'finding')} in {counted(len(affected), 'file')}"
+        return words + ending(report, "and")
     if report.errors:
-        return f"No findings, but {counted(len(report.errors), 'error')}."
-    return f"No findings in {counted(files, 'file')}."
+        return f"No findings, but {counted(len(report.errors), 'error')}{ending(report, 'and')}"
+    return f"No findings in {counted(files, 'file')}{ending(report, 'but')}"
+
+
+def ending(report: Report, link: str) -> str:
+    """The end of a sentence about findings, which says so if they may not be all."""
+    if count := len(unanalysed(report)):
+        return f", {link} training code was not analysed in {counted(count, 'place')}."
+    return "."
 
 
 def held_back(report: Report, allows: Callable[[Rewrite], bool]) -> Iterator[str]:

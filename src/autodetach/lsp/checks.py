@@ -19,6 +19,7 @@ from autodetach.source.settings import SettingsError, SettingsFinder
 from autodetach.survey import Survey, survey
 
 _INSTALLED = frozenset({"site-packages", "dist-packages"})
+_INTERNAL = "internal error"  # unlike a syntax error, nothing else in the editor shows one
 
 
 class Superseded(BaseException):
@@ -126,7 +127,9 @@ def _analysed(
     except Exception as error:  # kept with its stamps, so that it is not tried again and again
         return Result(buffer, workspace, _nothing(), stamps, _bug(buffer, error))
     beyond = {*result.report.read, *result.report.documents} - inputs
-    return Result(buffer, workspace, result, stamps | {p: stamp(p, buffers) for p in beyond})
+    stamps |= {path: stamp(path, buffers) for path in beyond}
+    failures = (str(error) for error in result.report.errors if error.cause.startswith(_INTERNAL))
+    return Result(buffer, workspace, result, stamps, next(failures, ""))
 
 
 def _bug(buffer: Buffer, error: Exception) -> str:

@@ -12,6 +12,7 @@ from autodetach.lsp.buffers import Workspace
 from autodetach.lsp.result import Result
 from autodetach.report.notices import mistyped_suppressions
 from autodetach.report.terminal import visible
+from autodetach.report.unanalysed import words
 
 SOURCE = "autodetach"
 
@@ -41,9 +42,8 @@ def _related(result: Result, label: Label) -> types.DiagnosticRelatedInformation
 
 def _mistyped(result: Result, uri: str) -> Iterator[types.Diagnostic]:
     path = result.buffer.path
-    if path not in result.survey.targets or any(
-        e.path == path for e in result.survey.report.errors
-    ):
+    failed = {e.path for e in result.survey.report.errors if not (e.position and e.position.cell)}
+    if path not in result.survey.targets or path in failed:
         return
     for warning in mistyped_suppressions(result.buffer.document):
         if place := warning.position:
@@ -53,6 +53,14 @@ def _mistyped(result: Result, uri: str) -> Iterator[types.Diagnostic]:
                 yield types.Diagnostic(
                     location.range, visible(warning.cause), severity, source=SOURCE
                 )
+
+
+def _hints(result: Result, uri: str) -> Iterator[types.Diagnostic]:
+    for verdict in result.unanalysed:
+        location = result.location(verdict.span)
+        if location.uri == uri:
+            message, severity = visible(words(verdict.reason)), types.DiagnosticSeverity.Hint
+            yield types.Diagnostic(location.range, message, severity, source=SOURCE)
 
 
 class Publisher:
@@ -75,7 +83,7 @@ class Publisher:
         self.tidy(workspace)
         for text in result.buffer.texts:
             found = [diagnostic(result, finding) for finding, _ in result.within(text.uri)]
-            found += _mistyped(result, text.uri)
+            found += [*_mistyped(result, text.uri), *_hints(result, text.uri)]
             params = types.PublishDiagnosticsParams(text.uri, found, text.version)
             self._publish(params, again=again)
 
@@ -108,9 +116,9 @@ class Publisher:
         """Say once what keeps a result from being complete; a syntax error only in the log."""
         if result.trouble and all(r.trouble != result.trouble for r in self._results.values()):
             # VS Code would make a link of `[text](target)` in the user's own words.
-            words = visible(result.trouble).replace("](", "] (")
+            message = visible(result.trouble).replace("](", "] (")
             self._server.window_show_message(
-                types.ShowMessageParams(types.MessageType.Error, words)
+                types.ShowMessageParams(types.MessageType.Error, message)
             )
         said = {line for other in self._results.values() for line in _omissions(other)}
         for line in _omissions(result):
@@ -119,5 +127,5 @@ class Publisher:
 
 
 def _omissions(result: Result) -> list[str]:
-    errors = map(str, (*result.survey.report.errors, *result.survey.warnings))
+    errors = map(str, (*result.survey.report.errors, *result.survey.notices))
     return [visible(line) for line in (*errors, *result.survey.report.notes)]

@@ -1,4 +1,4 @@
-"""The hover over a finding: why it is one, and the diff that its quick-fix would apply."""
+"""The hover over a site: what is known of it, and the diff that a quick-fix would apply."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from lsprotocol import types
 
-from autodetach.engine.results import Finding
 from autodetach.lsp.actions import title
 from autodetach.lsp.result import Result
+from autodetach.report.inspection import Known, obligations
 from autodetach.report.preview import heading, preview
 from autodetach.report.terminal import Painter, place, visible
 
@@ -41,28 +41,40 @@ class _Writer:
 
 
 def hover(result: Result, request: types.HoverParams, *, markdown: bool) -> types.Hover | None:
-    placed = result.within(request.text_document.uri)
-    here = [(f, span) for f, span in placed if span.start <= request.position <= span.end]
+    placed = ((site, result.location(site.span)) for site in result.sites)
+    here = [
+        (site, where.range)
+        for site, where in placed
+        if where.uri == request.text_document.uri
+        and where.range.start <= request.position <= where.range.end
+    ]
     if not here:
         return None
-    findings = [finding for finding, _ in here]
-    blocks = _blocks(result, findings, _Writer(markdown))
+    blocks = _blocks(result, [site for site, _ in here], _Writer(markdown))
     kind = types.MarkupKind.Markdown if markdown else types.MarkupKind.PlainText
     return types.Hover(types.MarkupContent(kind, "\n\n".join(blocks)), here[0][1])
 
 
-def _blocks(result: Result, findings: list[Finding], write: _Writer) -> Iterator[str]:
+def _blocks(result: Result, sites: list[Known], write: _Writer) -> Iterator[str]:
     path = result.buffer.path
     root = result.workspace.root(path) or path.parent
-    for finding in findings:
-        yield write.lead(finding.rule, finding.message)
-        yield from map(write.words, finding.advice.splitlines())
+    for site in sites:
+        yield from (write.lead(*remark) for remark in site.remarks)
+        labels = list(site.labels)
+        for finding in site.findings:
+            yield write.lead(finding.rule, finding.message)
+            yield from map(write.words, finding.advice.splitlines())
+            labels += finding.labels
+        for label in dict.fromkeys(labels):
+            yield write.words(f"{place(label.span.path, label.span.start, root)}: {label.text}")
+    findings = [finding for site in sites for finding in site.findings]
     for rewrite in dict.fromkeys(finding.rewrite for finding in findings if finding.rewrite):
         yield write.lead(
             "Quick-fix", title(rewrite) + (f": {rewrite.note}" if rewrite.note else "")
         )
         shown = preview(result.survey.report, rewrite, root, Painter())
         yield write.diff(shown.removeprefix(heading(rewrite, Painter())))
+        yield from (write.lead(*one) for one in obligations(rewrite))
         for other in rewrite.splices:
             if not result.reachable(other):
                 yield write.words(f"Open {place(other, None, root)} to be offered this quick-fix.")

@@ -9,12 +9,14 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from autodetach.engine.results import Finding, Span
+from autodetach.engine.results import Finding, Span, Verdict
 from autodetach.lsp.buffers import Buffer, Workspace
 from autodetach.lsp.scope import Stamp, stamp
 from autodetach.lsp.text import Text
+from autodetach.report.inspection import Known, inspected
 from autodetach.report.text import in_order
-from autodetach.source.document import Document, Position
+from autodetach.report.unanalysed import unanalysed
+from autodetach.source.document import Document, Position, load
 from autodetach.source.text import Splice, coalesced
 from autodetach.survey import Survey
 
@@ -38,6 +40,15 @@ class Result:
             for finding in in_order(self.survey.report)
             if self.buffer.path in (*changed_by(finding), *(x.span.path for x in finding.labels))
         ]
+
+    @cached_property
+    def sites(self) -> list[Known]:
+        """What is known of each site of the buffer."""
+        return inspected(self.survey, self.buffer.path, self._document)
+
+    @cached_property
+    def unanalysed(self) -> list[Verdict]:
+        return [v for v in unanalysed(self.survey.report) if v.span.path == self.buffer.path]
 
     def holds(self, buffers: Mapping[Path, Buffer]) -> bool:
         return all(stamp(path, buffers) == before for path, before in self.stamps.items())
@@ -81,7 +92,9 @@ class Result:
 
     def _document(self, path: Path) -> Document:
         buffer = self.stamps.get(path)
-        return buffer.document if isinstance(buffer, Buffer) else self.survey.report.documents[path]
+        if isinstance(buffer, Buffer):
+            return buffer.document
+        return self.survey.report.documents.get(path) or load(path)
 
     def _text(self, path: Path, cell: int | None) -> Text:
         if isinstance(buffer := self.stamps.get(path), Buffer):

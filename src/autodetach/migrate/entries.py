@@ -9,11 +9,12 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from autodetach.engine.results import Finding, Report, Rewrite
+from autodetach.engine.results import Finding, Report, Rewrite, Span, Verdict
 from autodetach.migrate.repositories import Repository
 from autodetach.report.preview import readable_diff
 from autodetach.report.terminal import Painter, counted, place, relative
 from autodetach.report.text import in_order
+from autodetach.report.unanalysed import unanalysed, words
 from autodetach.source.text import Position, SourceError
 
 _LONGEST_EXCERPT = 200
@@ -24,7 +25,7 @@ class State(StrEnum):
     """In the order in which a report lists them."""
 
     FAILED = "failed"
-    MANUAL = "manual"  # findings or unreadable files, but no rewrite to take
+    MANUAL = "manual"  # findings, or code that was not read or analysed, but no rewrite to take
     PATCHED = "patched"
     COMMITTED = "committed"
     PUSHED = "pushed"
@@ -47,6 +48,26 @@ class FindingEntry:
     @property
     def place(self) -> str:
         return f"{self.path}:{Position(self.cell, self.line, self.column)}"
+
+
+@dataclass(frozen=True)
+class SiteEntry:
+    """Training code that was not analysed."""
+
+    path: str
+    cell: int | None
+    line: int
+    column: int
+    reason: str
+    excerpt: str
+
+    @property
+    def position(self) -> Position:
+        return Position(self.cell, self.line, self.column)
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.position}"
 
 
 @dataclass(frozen=True)
@@ -85,6 +106,7 @@ class Entry:
     rewrites: tuple[RewriteEntry, ...] = ()
     errors: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    not_analysed: tuple[SiteEntry, ...] = ()
 
     @classmethod
     def of(cls, repository: Repository) -> Entry:
@@ -99,6 +121,7 @@ class Entry:
             rewrites=tuple(RewriteEntry(**rewrite) for rewrite in data["rewrites"]),
             errors=tuple(data["errors"]),
             warnings=tuple(data["warnings"]),
+            not_analysed=tuple(SiteEntry(**site) for site in data.get("not_analysed", ())),
         )
 
     def as_data(self) -> dict[str, Any]:
@@ -122,10 +145,26 @@ class Entry:
         return [finding for finding in self.findings if finding.rewrite is None]
 
     @property
+    def gaps(self) -> list[list[SiteEntry]]:
+        """`not_analysed`, in groups of one file and one reason."""
+        found: dict[tuple[str, str], list[SiteEntry]] = {}
+        for site in self.not_analysed:
+            found.setdefault((site.path, site.reason), []).append(site)
+        return list(found.values())
+
+    @property
+    def gap_warnings(self) -> Iterator[str]:
+        """A line for each of `gaps`, as `check` prints it."""
+        for first, *others in self.gaps:
+            yield f"{first.place}: {words(first.reason, [site.position for site in others])}"
+
+    @property
     def open_points(self) -> int:
         """How many things need a person, beyond reviewing the change."""
         held_back = len(self.rewrites) - self.included
-        return bool(self.cause) + len(self.errors) + len(self.unrepaired) + held_back
+        return (
+            bool(self.cause) + len(self.errors) + len(self.unrepaired) + held_back + len(self.gaps)
+        )
 
     @property
     def particulars(self) -> list[tuple[str, str]]:
@@ -149,13 +188,14 @@ class Entry:
             return textwrap.shorten(self.cause, _LONGEST_OUTLINE, placeholder=" ...")
         parts = [counted(self.files, "file"), counted(len(self.findings), "finding")]
         parts += [counted(self.included, "rewrite")] if self.included else []
+        parts += [f"{len(self.not_analysed)} not analysed"] if self.not_analysed else []
         parts += [f"{self.open_points} for a person"] if self.open_points else []
         parts += [counted(len(self.warnings), "warning")] if self.warnings else []
         return ", ".join(parts)
 
 
 def with_report(entry: Entry, report: Report, included: Collection[Rewrite], root: Path) -> Entry:
-    """`entry` with the findings and rewrites of `report`. Raises SourceError."""
+    """`entry` with the findings, rewrites and unanalysed sites of `report`. Raises SourceError."""
     findings = in_order(report)
     rewrites = dict.fromkeys(finding.rewrite for finding in findings if finding.rewrite)
     numbers = {rewrite: number for number, rewrite in enumerate(rewrites)}
@@ -173,11 +213,22 @@ def with_report(entry: Entry, report: Report, included: Collection[Rewrite], roo
             )
             for rewrite in rewrites
         ),
+        not_analysed=tuple(_site(verdict, report, root) for verdict in unanalysed(report)),
     )
 
 
 def problems(errors: Iterable[SourceError], root: Path) -> tuple[str, ...]:
     return tuple(f"{place(error.path, error.position, root)}: {error.cause}" for error in errors)
+
+
+def _site(verdict: Verdict, report: Report, root: Path) -> SiteEntry:
+    path, start = relative(verdict.span.path, root), verdict.span.start
+    excerpt = _excerpt(verdict.span, report)
+    return SiteEntry(path, start.cell, start.line, start.column, verdict.reason, excerpt)
+
+
+def _excerpt(span: Span, report: Report) -> str:
+    return report.documents[span.path].line(span.start).strip()[:_LONGEST_EXCERPT]
 
 
 def _finding(
@@ -191,7 +242,7 @@ def _finding(
         start.column,
         finding.rule,
         finding.message,
-        report.documents[path].line(start).strip()[:_LONGEST_EXCERPT],
+        _excerpt(finding.span, report),
         [
             f"{place(label.span.path, label.span.start, root)}: {label.text}"
             for label in finding.labels

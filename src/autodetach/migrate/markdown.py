@@ -49,6 +49,9 @@ def open_points(entry: Entry) -> Iterator[str]:
     if entry.cause:
         yield f"Failed: {code(entry.cause)}"
     yield from (f"Not analysed or not rewritten: {code(error)}" for error in entry.errors)
+    for sites in entry.gaps:
+        yield f"Training code not analysed: {prose(sites[0].reason)}"
+        yield "\n".join(f"- {code(site.place)}: {code(site.excerpt)}" for site in sites)
     for finding in entry.unrepaired:
         yield _finding(finding)
         yield _fenced(visible(finding.excerpt), "python")

@@ -92,6 +92,11 @@ def _open_points(entry: Entry) -> Iterator[str]:
         yield f"<article><h4>Failed</h4><p>{_text(entry.cause)}</p></article>\n"
     for error in entry.errors:
         yield f"<article><h4>Not analysed or not rewritten</h4><p>{_prose(error)}</p></article>\n"
+    for sites in entry.gaps:
+        yield f"<article><h4>Training code not analysed</h4><p>{_prose(sites[0].reason)}</p>"
+        for site in sites:
+            yield f"<p><code>{_text(site.place)}</code>: <code>{_text(site.excerpt)}</code></p>"
+        yield "</article>\n"
     for finding in entry.unrepaired:
         yield f"<article><h4>No rewrite</h4>{_finding(finding)}"
         yield f"<pre><span>{_text(finding.excerpt)}</span></pre>"

@@ -167,12 +167,14 @@ class Task:
         if not self._from_commit:
             others = sorted(report.read - found.targets.keys())
             self.imports = tuple((str(path), _file_digest(path)) for path in others)
+        entry = with_report(self.entry, report, set(included), self.root)
+        unsettled = report.findings or report.errors or entry.not_analysed
         entry = replace(
-            with_report(self.entry, report, set(included), self.root),
-            status=State.MANUAL if report.findings or report.errors else State.CLEAN,
+            entry,
+            status=State.MANUAL if unsettled else State.CLEAN,
             files=len(found.targets),
             errors=problems(report.errors, self.root),
-            warnings=problems(result.warnings, self.root) + (() if found.targets else (_NO_FILES,)),
+            warnings=problems(result.notices, self.root) + (() if found.targets else (_NO_FILES,)),
         )
         if changes:
             patch, text = self.output.patch(entry.name), self.output.pull_request(entry.name)

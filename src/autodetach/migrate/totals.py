@@ -20,6 +20,7 @@ class Totals:
     files: int = 0
     rewrites: int = 0  # those in the patches
     errors: int = 0
+    not_analysed: int = 0  # sites
     need_a_person: int = 0  # repositories
 
     def add(self, entry: Entry) -> None:
@@ -32,6 +33,7 @@ class Totals:
         self.files += entry.files
         self.rewrites += entry.included
         self.errors += len(entry.errors)
+        self.not_analysed += len(entry.not_analysed)
         self.need_a_person += bool(entry.open_points)
 
     def table(self) -> list[tuple[str, list[int]]]:
@@ -44,11 +46,12 @@ class Totals:
     def sentence(self) -> str:
         count = self.statuses.total()
         states = ", ".join(f"{self.statuses[s]} {s}" for s in State if self.statuses[s])
+        gaps = f" Training code was not analysed in {counted(self.not_analysed, 'place')}."
         return (
             f"{count} {'repository' if count == 1 else 'repositories'}: {states}."
             f" {counted(self.findings.total(), 'finding')} in {counted(self.files, 'file')};"
             f" {counted(self.rewrites, 'rewrite')} in the patches."
-        )
+        ) + (gaps if self.not_analysed else "")
 
     def as_data(self) -> dict[str, object]:
         keys = [level.replace(" ", "_") for level in (*LEVELS, "all")]
@@ -59,6 +62,7 @@ class Totals:
             "findings": self.findings.total(),
             "rewrites": self.rewrites,
             "errors": self.errors,
+            "not_analysed": self.not_analysed,
             "need_a_person": self.need_a_person,
             "by_status": {state.value: self.statuses[state] for state in State},
             "by_safety": dict(zip(keys, by_safety, strict=True)),

@@ -9,6 +9,7 @@ from autodetach.engine.results import Finding, Report, Span
 from autodetach.report.patches import patch_text
 from autodetach.report.terminal import place, relative, visible
 from autodetach.report.text import in_order, remedy
+from autodetach.report.unanalysed import gaps
 from autodetach.source.document import Position
 
 
@@ -56,7 +57,12 @@ def github(report: Report, root: Path) -> str:
         if error.position and error.position.cell is None:
             properties |= {"line": str(error.position.line), "col": str(error.position.column)}
         message = f"{place(error.path, error.position, root)}: {error.cause}"
-        commands.append(_command(properties, [message]))
+        commands.append(_command("error", properties, [message]))
+    for gap in gaps(report):
+        warning = gap.warning
+        properties = {"title": "autodetach (not analysed)", **_region(gap.spans[0], report, root)}
+        message = f"{place(warning.path, warning.position, root)}: {warning.cause}"
+        commands.append(_command("warning", properties, [message]))
     return "".join(commands)
 
 
@@ -80,23 +86,27 @@ def _where(span: Span, root: Path) -> dict[str, object]:
     }
 
 
-def _annotation(finding: Finding, report: Report, root: Path) -> str:
-    start, end = in_file(report, finding.span)
+def _region(span: Span, report: Report, root: Path) -> dict[str, str]:
+    start, end = in_file(report, span)
     properties = {
-        "title": f"autodetach ({finding.rule})",
-        "file": relative(finding.span.path, root),
+        "file": relative(span.path, root),
         "line": str(start.line),
         "endLine": str(end.line),
     }
     if start.line == end.line:  # GitHub takes columns only within one line
         properties |= {"col": str(start.column), "endColumn": str(end.column)}
+    return properties
+
+
+def _annotation(finding: Finding, report: Report, root: Path) -> str:
+    properties = {"title": f"autodetach ({finding.rule})", **_region(finding.span, report, root)}
     where = place(finding.span.path, finding.span.start, root)
     lines = [f"{where} {finding.rule}: {finding.message}"]
     lines += [f"{place(x.span.path, x.span.start, root)}: {x.text}" for x in finding.labels]
-    return _command(properties, [*lines, *filter(None, remedy(finding).split("\n"))])
+    return _command("error", properties, [*lines, *filter(None, remedy(finding).split("\n"))])
 
 
-def _command(properties: dict[str, str], lines: list[str]) -> str:
+def _command(level: str, properties: dict[str, str], lines: list[str]) -> str:
     def escaped(text: str) -> str:
         return visible(text).replace("%", "%25")
 
@@ -104,4 +114,4 @@ def _command(properties: dict[str, str], lines: list[str]) -> str:
         f"{key}={escaped(value).replace(':', '%3A').replace(',', '%2C')}"
         for key, value in properties.items()
     )
-    return f"::error {listed}::{'%0A'.join(map(escaped, lines))}\n"
+    return f"::{level} {listed}::{'%0A'.join(map(escaped, lines))}\n"

@@ -15,29 +15,29 @@ from autodetach.source.suppression import suppressions
 _TRAINING = (".backward", "autograd.grad", "retain_graph", "clip_grad")
 
 
-def warnings(
+def noticed(
     report: Report, targets: Collection[Path], unsaved: Mapping[Path, Document]
-) -> list[SourceError]:
-    """Warnings for the targets of an analysis. They leave the exit status alone."""
+) -> tuple[list[SourceError], list[SourceError]]:
+    """Errors for the targets' cells that train and cannot be parsed, and warnings for the rest."""
     failed = {error.path for error in report.errors}
-    found: list[SourceError] = []
+    errors: list[SourceError] = []
+    warnings: list[SourceError] = []
     for path in targets:
         if path in failed:
             continue
         document = report.documents.get(path) or unsaved.get(path)
         if document is None and is_notebook(path):
             document = _notebook(path, always=len(targets) == 1)
-        if document:
-            found += skipped_cells(document, every=len(targets) == 1 or path in report.documents)
-            found += mistyped_suppressions(document)
-    return found
-
-
-def skipped_cells(document: Document, *, every: bool) -> Iterator[SourceError]:
-    """The cells that were left out though they train; with `every`, all broken ones too."""
-    for cell in document.skipped:
-        if (every and cell.broken) or any(word in cell.source for word in _TRAINING):
-            yield SourceError(document.path, f"cell left out: {cell.cause}", cell.position)
+        if document is None:
+            continue
+        looked_at = len(targets) == 1 or path in report.documents
+        for cell in document.skipped:
+            trains = _trains(cell.source)
+            if trains or (cell.broken and looked_at):
+                problem = SourceError(path, f"cell left out: {cell.cause}", cell.position)
+                (errors if trains and cell.broken else warnings).append(problem)
+        warnings += mistyped_suppressions(document)
+    return errors, warnings
 
 
 def mistyped_suppressions(document: Document) -> Iterator[SourceError]:
@@ -46,6 +46,11 @@ def mistyped_suppressions(document: Document) -> Iterator[SourceError]:
             if name not in rules.names():
                 cause = unknown("rule", name, rules.names())
                 yield SourceError(document.path, cause, document.position(comment.offset))
+
+
+def _trains(source: str) -> bool:
+    code = (line for line in source.splitlines() if not line.lstrip().startswith("#"))
+    return any(word in line for line in code for word in _TRAINING)
 
 
 def _notebook(path: Path, *, always: bool) -> Document | None:

@@ -14,6 +14,7 @@ from autodetach.report.machine import dumped, in_file
 from autodetach.report.pages import summary
 from autodetach.report.terminal import relative
 from autodetach.report.text import in_order
+from autodetach.report.unanalysed import Gap, gaps, words
 from autodetach.source.document import Document, Position, SourceError, Splice
 
 _SCHEMA = (
@@ -32,7 +33,10 @@ def sarif(report: Report, root: Path) -> str:
     }
     invocation = {
         "executionSuccessful": not report.errors,
-        "toolExecutionNotifications": [_notification(error, root) for error in report.errors],
+        "toolExecutionNotifications": [
+            *(_notification(error, root) for error in report.errors),
+            *(_not_analysed(gap, report, root) for gap in gaps(report)),
+        ],
     }
     run = {
         "tool": {"driver": driver},
@@ -109,8 +113,15 @@ def _notification(error: SourceError, root: Path) -> Json:
     physical: Json = {"artifactLocation": _artifact(error.path, root)}
     if error.position and error.position.cell is None:
         physical["region"] = _region(error.position, error.position)
-    locations = [{"physicalLocation": physical}]
-    return {"level": "error", "message": _message(error.cause), "locations": locations}
+    location: Json = {"physicalLocation": physical}
+    if error.position and error.position.cell is not None:
+        location["properties"] = {"cell": error.position.cell, "line": error.position.line}
+    return {"level": "error", "message": _message(error.cause), "locations": [location]}
+
+
+def _not_analysed(gap: Gap, report: Report, root: Path) -> Json:
+    locations = [_location(span, report, root) for span in dict.fromkeys(gap.spans)]
+    return {"level": "warning", "message": _message(words(gap.reason)), "locations": locations}
 
 
 def _artifact(path: Path, root: Path) -> Json:

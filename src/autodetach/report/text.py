@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from autodetach.engine.results import Finding, Report, Span
+from autodetach.engine.results import Finding, Label, Report, Span
 from autodetach.report.preview import SAFETY_STYLE
 from autodetach.report.terminal import Painter, Style, place, visible
 from autodetach.source.document import Document, Position
@@ -55,10 +55,22 @@ def _headline(finding: Finding, root: Path, paint: Painter) -> str:
 
 def _described(finding: Finding, report: Report, root: Path, paint: Painter) -> Iterator[str]:
     yield _headline(finding, root, paint)
-    home = (finding.span.path, finding.span.start.cell)
-    marks = [_Mark(label.span, label.text, label.span == finding.span) for label in finding.labels]
+    yield from excerpts(finding.span, finding.labels, report.documents.__getitem__, root, paint)
+    yield from ways_out(finding, paint)
+
+
+def excerpts(
+    span: Span,
+    labels: Iterable[Label],
+    documents: Callable[[Path], Document],
+    root: Path,
+    paint: Painter,
+) -> Iterator[str]:
+    """The source of `span` and of its labels, with marks under it."""
+    home = (span.path, span.start.cell)
+    marks = [_Mark(label.span, label.text, label.span == span) for label in labels]
     if not any(mark.primary for mark in marks):
-        marks.insert(0, _Mark(finding.span, "", primary=True))
+        marks.insert(0, _Mark(span, "", primary=True))
 
     def part(mark: _Mark) -> tuple[Path, int | None]:
         return mark.span.path, mark.span.start.cell
@@ -71,7 +83,11 @@ def _described(finding: Finding, report: Report, root: Path, paint: Painter) -> 
             arrow = paint("-->".rjust(gutter + 1), Style.BLUE)
             yield f"{arrow} {paint(place(path, inside[0].span.start, root))}"
         for _, on_line in groupby(inside, key=lambda mark: mark.span.start.line):
-            yield from _excerpt(report.documents[path], list(on_line), gutter, paint)
+            yield from _excerpt(documents(path), list(on_line), gutter, paint)
+
+
+def ways_out(finding: Finding, paint: Painter) -> Iterator[str]:
+    """The lines that end a finding: its rewrite, or its advice."""
     if finding.rewrite:
         yield f"   {paint(remedy(finding), SAFETY_STYLE[finding.rewrite.safety])}"
     if finding.advice:
