@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from command_line import run, save
 from saved_files import LEAK, MENDED, jupyter
+from site_samples import UNFOLLOWED, UNFOLLOWED_REASON
 
 import autodetach
 from autodetach import api
@@ -74,3 +75,19 @@ def test_the_examples_in_the_docs_run(capsys):
     exec("".join(re.findall(r"```python\n(.*?)```", page, re.S)), {})
     assert "+    total += loss.item()" in capsys.readouterr().out
     assert script.read_text() == MENDED
+
+
+def test_what_was_not_analysed_has_verdicts_and_one_warning():
+    result = autodetach.check_source(UNFOLLOWED)
+    assert all(isinstance(verdict, autodetach.Verdict) for verdict in result.verdicts)
+    assert [(v.span.start.line, v.kind, v.state, v.reason) for v in result.verdicts] == [
+        (line, "backward", "not analysed", UNFOLLOWED_REASON) for line in (3, 4)
+    ]
+    (warning,) = result.warnings
+    assert (warning.position.line, UNFOLLOWED_REASON in warning.cause) == (3, True)
+
+
+def test_a_broken_training_cell_is_listed_and_not_raised():
+    result = autodetach.check_source(jupyter([LEAK, "x.backward("]).decode(), "a.ipynb")
+    assert [error.position.cell for error in result.errors] == [2]
+    assert [finding.rule for finding in result.findings] == ["loss-accumulation"]

@@ -1,6 +1,8 @@
 import pytest
 from editor_samples import LOOP, STEPS, SUM, TWO_PASSES
+from lsprotocol import types
 from markdown_it import MarkdownIt
+from site_samples import KEPT, UNFOLLOWED, UNFOLLOWED_REASON, WEIGHTED
 
 from autodetach import check_source
 
@@ -44,3 +46,40 @@ async def test_the_users_text_stays_text(editor):
     assert markup <= {"text", "code_inline", "strong_open", "strong_close"}
     assert f"+    {holder} += loss" in diff
     assert diff.endswith(' ```\n [l](b)"""\n')
+
+
+async def test_hover_says_why_a_site_is_left_alone(editor):
+    editor.open("train.py", WEIGHTED)
+    prose, diffs, _ = rendered(await editor.hover("train.py", "retain_graph"))
+    assert prose == f"sound: {KEPT}train.py:15:13: used here"
+    assert diffs == []
+
+
+async def test_hover_gives_the_obligations_and_what_a_comment_hides(editor):
+    editor.open("train.py", SUM)
+    prose, _, _ = rendered(await editor.hover("train.py", "+= loss"))
+    assert "proved: no later backward needs this graph" in prose
+    editor.replace("train.py", "+= loss", "+= loss  # autodetach: ignore")
+    prose, diffs, _ = rendered(await editor.hover("train.py", "+= loss"))
+    assert "suppressed: `ignore` on line 11 hides this finding" in prose
+    assert diffs == []
+
+
+async def test_what_was_not_analysed_has_a_hint_until_a_comment_silences_it(editor):
+    editor.open("train.py", UNFOLLOWED)
+    first, second = await editor.diagnostics("train.py")
+    assert first.severity == second.severity == types.DiagnosticSeverity.Hint
+    assert first.message == f"training code not analysed: {UNFOLLOWED_REASON}"
+    assert editor.covered("train.py", first.range) == "pkg.get().backward()"
+    prose, _, _ = rendered(await editor.hover("train.py", "get()"))
+    assert prose == f"not analysed: {UNFOLLOWED_REASON}"
+    editor.replace("train.py", "get().backward()", "get().backward()  # autodetach: ignore")
+    assert await editor.diagnostics("train.py") == [second]
+
+
+async def test_hint_and_hover_lie_in_their_cell(editor):
+    other, cell = editor.open_notebook("a.ipynb", ["\n\nx = 1", UNFOLLOWED])
+    assert len(await editor.diagnostics(cell)) == 2
+    assert await editor.diagnostics(other) == []
+    assert "not analysed" in await editor.hover(cell, "get()")
+    assert await editor.hover(other, "x = 1") is None

@@ -256,3 +256,11 @@ def test_verify_writes_nothing_if_the_program_cannot_run():
     result = run("fix", "--yes", "--verify", f'"{sys.executable}" train.py')
     assert "the program failed at train.py:1 after 0 steps: FileNotFoundError" in result.err
     assert (result.status, path.read_text()) == (2, source)
+
+
+def test_training_code_that_was_not_analysed_is_mentioned():
+    loop(extra="    if x is None:\n        hidden.lookup().backward()\n")
+    result = trace()
+    assert result.status == 0
+    assert "warning: train.py:13:9: training code not analysed: " in result.err
+    assert result.err.endswith("but training code was not analysed in 1 place.\n")

@@ -56,7 +56,7 @@ def inspected(survey: Survey, path: Path, documents: Documents) -> list[Known]:
         shown = (cause, verdict.reason) in reported
         remarks = [(str(verdict.state), verdict.reason)]
         if verdict.state == "faulty" and not shown:
-            remarks.append(_why_unreported(verdict, survey, documents))
+            remarks.append(_why_unreported(verdict, survey, path, documents))
         elif verdict.state == "not analysed":
             remarks += _silenced(verdict.span, documents)
         if verdict.span.path == path:
@@ -87,17 +87,19 @@ def _cause(verdict: Verdict) -> Span:
     return verdict.labels[0].span if verdict.state == "faulty" and verdict.labels else verdict.span
 
 
-def _why_unreported(verdict: Verdict, survey: Survey, documents: Documents) -> tuple[str, str]:
+def _why_unreported(
+    verdict: Verdict, survey: Survey, seen_from: Path, documents: Documents
+) -> tuple[str, str]:
     cause = _cause(verdict)
     settings = survey.targets.get(cause.path)
+    name = relative(cause.path, seen_from.parent)
     if settings is None:
-        name = relative(cause.path, verdict.span.path.parent)
         return "not reported", f"the finding lies in {name}, which is not checked"
     rule = verdict.labels[0].text if verdict.labels else None
     for comment, words in _comments(cause, documents):
         named = comment.rules
         if named is None or (rule in named if rule else any(map(settings.enables, named))):
-            where = "" if cause.path == verdict.span.path else f" of {cause.path.name}"
+            where = "" if cause.path == seen_from else f" of {name}"
             return "suppressed", f"{words}{where} hides this finding"
     return "not reported", f"the settings switch off {rule or 'its rule'}"
 
