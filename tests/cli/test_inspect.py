@@ -64,8 +64,8 @@ def test_a_finding_without_a_rewrite_gives_the_ways_out():
 def test_what_was_not_analysed_or_followed_says_why():
     save("train.py", UNFOLLOWED)
     assert f"   not analysed: {UNFOLLOWED_REASON}\n" in inspect("train.py:3")
-    save("hands.py", "import pkg\n" + SUM.replace("total += loss", "pkg.keep(loss)"))
-    assert "   not followed: a graph goes to " in inspect("hands.py:12")
+    save("hands.py", SUM)
+    assert "   not followed: a graph goes to a callable of unknown" in inspect("hands.py:8")
 
 
 def test_a_caller_elsewhere_in_the_project_counts(monkeypatch):
