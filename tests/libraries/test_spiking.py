@@ -139,3 +139,76 @@ def test_spikingjelly_functions_reach_nested_layers_and_the_users_own(jelly, nam
     getattr(jelly.functional, name)(nn.Sequential(nn.Sequential(neuron, own)))
     assert not has_graph(neuron.v)
     assert own.calls == 1
+
+
+def jelly_classes():
+    neuron = pytest.importorskip("spikingjelly.activation_based.neuron")
+    layer = pytest.importorskip("spikingjelly.activation_based.layer")
+    memory = importlib.import_module("spikingjelly.activation_based.base").MemoryModule
+    found = {**vars(neuron), **vars(layer)}
+    return {n: c for n, c in found.items() if isinstance(c, type) and issubclass(c, memory)}
+
+
+# The arguments of each constructor that needs any, and the shape of the input.
+JELLY_SETTINGS = {
+    "NeuNorm": ((2, 2, 2), (2, 2, 2, 2)),
+    "Delay": ((1,), ()),
+    "DropConnectLinear": ((2, 2, True, 0.5, 1, True), ()),  # only an invariant mask is kept
+    "LinearRecurrentContainer": ((nn.Tanh(), 2, 2), ()),
+    "ElementWiseRecurrentContainer": ((nn.Tanh(), torch.mul), ()),
+    "SlidingPSN": ((2,), ()),
+    "MaskedPSN": ((2, 4, 1.0), ()),
+    "DSRIFNode": ((2,), (2, 2, 2)),
+    "DSRLIFNode": ((2,), (2, 2, 2)),
+    "GatedLIFNode": ((2,), (2,) * 5),
+    "BatchNormThroughTime1d": ((4, 2), ()),
+}
+
+
+def jelly_layer(name):
+    """The layer, and a function that runs it on a new input and gives a loss."""
+    arguments, shape = JELLY_SETTINGS.get(name, ((), ()))
+    layer = jelly_classes()[name](*arguments)
+
+    def loss():
+        current = computed(*shape).tanh()
+        output = layer(current)
+        return (output[0] if isinstance(output, list) else output).sum() + current.sum()
+
+    return layer, loss
+
+
+def carries_a_graph(loss):
+    loss().backward()
+    try:
+        loss().backward()
+    except RuntimeError as error:
+        if "a second time" not in str(error):
+            raise
+        return True
+    return False
+
+
+@each(known_jelly.MEMORIES)
+def test_a_memory_layer_keeps_a_graph_in_its_attribute_until_it_is_reset(name):
+    layer, loss = jelly_layer(name)
+
+    def keeps_a_graph():
+        kept = getattr(layer, known_jelly.MEMORIES[name])
+        return any(map(has_graph, kept if isinstance(kept, list) else [kept]))
+
+    assert carries_a_graph(loss)
+    assert keeps_a_graph()
+    layer.reset()
+    assert not keeps_a_graph()
+
+
+@each({*known_jelly.CUT_THEMSELVES, *JELLY_NEURONS, "GatedLIFNode", "KLIFNode", "CUBALIFNode"})
+def test_a_neuron_carries_its_graph_on_unless_it_cuts_itself(name):
+    assert carries_a_graph(jelly_layer(name)[1]) == (name not in known_jelly.CUT_THEMSELVES)
+
+
+@each(["Dropout", "BatchNormThroughTime1d"])
+def test_a_layer_whose_memory_has_no_graph_is_not_listed(name):
+    assert not carries_a_graph(jelly_layer(name)[1])
+    assert name not in known_jelly.MEMORIES

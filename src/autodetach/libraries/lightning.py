@@ -35,7 +35,7 @@ _CALLBACKS = "<callbacks>"
 
 
 _PACKAGES = ("lightning", "pytorch_lightning")
-_BEFORE_FIT = ("prepare_data", "configure_model", "setup")
+_BEFORE_FIT = ("prepare_data", "setup", "configure_model")
 _VALIDATION = (
     *("on_validation_start", "on_validation_epoch_start", "on_validation_batch_start"),
     *("validation_step", "on_validation_batch_end", "on_validation_epoch_end", "on_validation_end"),

@@ -15,7 +15,7 @@ from autodetach.libraries.pytorch.stateful import Stateful, rest_all
 RESET = Reset(
     "reset", "spikingjelly.activation_based.functional.reset_net", "jelly_functional", True
 )
-CUT_THEMSELVES = frozenset({"SLTTLIFNode", "OTTTLIFNode"})
+CUT_THEMSELVES = frozenset({"SLTTLIFNode", "OTTTLIFNode", "DSRIFNode", "DSRLIFNode"})
 MEMORIES = {  # the layers that are no neurons, and the attribute in which each keeps a graph
     "SynapseFilter": "out_i",
     "NeuNorm": "x",
