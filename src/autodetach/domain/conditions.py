@@ -66,7 +66,7 @@ def both(m: State, first: int, second: int) -> int:
 def setting(m: State, value: Const, *question: object) -> int:
     """The condition that stands for a question about a setting; 0 for any other constant."""
     symbol = m.conditions.settings.get(value)
-    m.trace.skipped |= value.value is not None and value is not MAIN
+    m.trace.varies |= value.value is not None and value is not MAIN
     return m.symbol(*question, symbol) if symbol else 0
 
 

@@ -198,7 +198,8 @@ class Trace:
     called: set[ast.AST] = field(default_factory=set)
     assumed: list[Callback] = field(default_factory=list)
     repeatable: dict[ast.AST, Point] = field(default_factory=dict)  # under unknown decorators
-    skipped: bool = False  # other settings, or an exception, may take another path
+    varies: bool = False  # other settings, or an exception, may take another path
+    skipped: dict[ast.AST, SourceFile] = field(default_factory=dict)  # at some time of the run
     no_numbers: Site | None = None  # shows that reading a number would stall the device
     callers: dict[ast.AST, set[ast.AST | None]] = field(default_factory=lambda: defaultdict(set))
     closed: dict[ast.AST, bool] = field(default_factory=dict)  # see `memory.is_closed`

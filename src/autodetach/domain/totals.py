@@ -56,7 +56,9 @@ def record_growth(
         return
     if previous is None:
         m.trace.listed.update({t.value.symbol: total for t in terms if type(t.value) is Ref})
-    which = (statement, owner, key)
+    grouped = previous is None and type(target) is ast.Subscript  # `groups[key].append(x)`
+    grouped = grouped and type(getattr(target, "slice", None)) is not ast.Constant
+    which = (statement, m.frame if grouped else owner, key)
     continues = previous is None or any(statement in node.sums for node in m.nodes(previous))
     earlier = m.trace.added.get(which, 0) if continues else 0
     m.progress.activity += 1

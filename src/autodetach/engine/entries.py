@@ -71,7 +71,8 @@ class Run:
     executed: set[ast.stmt] = field(default_factory=set)
     evaluated: set[ast.AST] = field(default_factory=set)  # calls and functions
     deferred: list[set[ast.AST]] = field(default_factory=list)  # the same, for each callback
-    skipped: bool = False  # a run of the alternatives may do more
+    skipped: dict[ast.AST, SourceFile] = field(default_factory=dict)  # and never executed
+    varies: bool = False  # a run of the alternatives may do more
 
     @cached_property
     def reached(self) -> set[ast.AST]:
@@ -125,6 +126,7 @@ class Session:
         files = {self.file, *trace.files, *(event.point.frame.file for event in trace.events)}
         observed = observe(trace, edited=m.probe is not None)
         self._untie()
+        skipped = {node: file for node, file in trace.skipped.items() if node not in trace.executed}
         steps = budget - (0 if trace.gave_up else m.budget)
         return Run(
             entry,
@@ -142,7 +144,8 @@ class Session:
             trace.executed,
             trace.evaluated,
             [callback.evaluated for callback in trace.assumed],
-            trace.skipped,
+            skipped,
+            trace.varies or bool(skipped),
         )
 
     def _left_over(self) -> Iterator[Function]:

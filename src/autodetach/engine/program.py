@@ -8,16 +8,16 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from autodetach.domain.state import Probe
+from autodetach.engine.alternatives import credible, only_objecting
 from autodetach.engine.audit import Audit
 from autodetach.engine.entries import Entry, Run, Session
 from autodetach.engine.scheduling import Explorer
 from autodetach.index.outline import outlines
 from autodetach.index.project import Index
 from autodetach.index.suspects import suspects
-from autodetach.queries.facts import Doubt, Facts, GrowingTotal, LoadedData, RetainedGraph
+from autodetach.queries.facts import Doubt, Facts, Failure, LoadedData
 from autodetach.queries.merging import merge
 from autodetach.queries.observed import GAVE_UP, Observed
 from autodetach.source.document import SourceError, read
@@ -48,10 +48,14 @@ class Program:
         own = [outline for outline in outlined if outline.file.path in entered]
         explorer.explore(own, handlers)
         explorer.cover(own)
-        found = merge(_credible(self.runs), lambda _: True)
+        self._covering = {run.entry for run in self.runs if run.entry.alternatives}
+        found = merge(credible(self.runs), lambda _: True)
         sites = [fact.site for fact in found.retained] + [fact.site for fact in found.clips]
+        count = len(self.runs)
         self._unconfirmed = explorer.confirm(sites + [fact.site for fact in found.totals])
-        explorer.vary(_to_rewrite(merge(_credible(self.runs), lambda _: True)))
+        explorer.vary(
+            merge(credible(self.runs), lambda _: True) if len(self.runs) > count else found
+        )
         explorer.close()
         unsure = dict.fromkeys(self._unconfirmed, GAVE_UP)
         self.left_alone = Observed(needed_flags=unsure, needed_graphs=unsure, working_clips=unsure)
@@ -83,20 +87,37 @@ class Program:
         return set().union(*apart).difference(*needed)
 
     def facts_after(
-        self, changed: Mapping[Path, SourceFile], scopes: Collection[ast.AST], probe: Probe
+        self,
+        changed: Mapping[Path, SourceFile],
+        scopes: Collection[ast.AST],
+        probe: Probe,
+        failures: Collection[Failure],
     ) -> tuple[Facts, Facts]:
-        """The facts before and after an edit, from the entries that run one of its scopes."""
+        """The facts before and after an edit, from the entries that run one of its scopes.
+
+        `failures` are those that the edit repairs. Its cuts must suit other settings too.
+        """
         index = Index(self.project.edited(changed), self.index.paths)
-        before = self._running(scopes)
+        running = self._running(scopes)
+        before = [
+            run for run in running if not run.entry.alternatives or run.entry in self._covering
+        ]
+        entries = dict.fromkeys(run.entry for run in (running if failures else before))
+        flags = {site.statement.node for failure in failures for site in failure.flags}
+        for run in before:
+            if run.varies and not run.executed.isdisjoint(flags):
+                entries[replace(run.entry, alternatives=True)] = None
         after: list[Run] = []
         sessions: dict[tuple[Path, bool], tuple[Session, Run]] = {}
-        for entry in (run.entry for run in before):
+        for entry in entries:
             key = entry.path, entry.alternatives
             if key not in sessions and (file := index.project.file(entry.path)):
                 session = Session(index, file, entry.alternatives, probe)
                 sessions[key] = session, session.run(Entry(entry.path, alternatives=key[1]))
             session, top = sessions[key]
-            after.append(session.run(entry) if entry.name else top)
+            run = session.run(entry) if entry.name else top
+            objects = entry.alternatives and entry not in self._covering
+            after.append(only_objecting(run, probe) if objects else run)
         for session, _ in sessions.values():
             session.close()
         return self._merged(before), self._audited(after, index, self.runs)
@@ -108,7 +129,7 @@ class Program:
         return Audit(index, runs, others, self._importers).of(self._merged(runs))
 
     def _merged(self, runs: list[Run]) -> Facts:
-        facts = merge([*_credible(runs), self.left_alone], self._has_graph)
+        facts = merge([*credible(runs), self.left_alone], self._has_graph)
         unseen = set[Site]().union(*(run.observed.unseen_models for run in runs))
         for number, fact in enumerate(facts.retained):
             if fact.foreign and not fact.doubt:
@@ -148,30 +169,3 @@ class Program:
             return _SAVES.search(self.texts.get(path) or read(path)) is not None
         except SourceError:
             return False
-
-
-def _credible(runs: list[Run]) -> list[Observed]:
-    """Other settings can keep any code as it is, but find faults only in code that they add."""
-    usual = [run for run in runs if not run.entry.alternatives]
-    found = [run.observed for run in usual]
-    if len(usual) == len(runs):
-        return found
-    executed = set[ast.stmt]().union(*(run.executed for run in usual))
-    known = set[Site]().union(*(observed.facts.sites for observed in found))
-
-    def kept(fact: Any) -> Any:
-        failure = getattr(fact, "failure", None)
-        if (failure.backward if failure else fact.site).statement.node not in executed:
-            return fact
-        doubts = isinstance(fact, RetainedGraph | GrowingTotal) and fact.site in known
-        return fact if doubts else None
-
-    others = (run.observed for run in runs if run.entry.alternatives)
-    return found + [replace(one, facts=one.facts.changed(kept)) for one in others]
-
-
-def _to_rewrite(facts: Facts) -> set[Site]:
-    """The sites of the facts, and the flags that go with their repair."""
-    sites = facts.sites
-    facts.changed(lambda fact: sites.update(getattr(getattr(fact, "failure", None), "flags", ())))
-    return sites

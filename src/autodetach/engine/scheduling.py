@@ -17,11 +17,13 @@ from functools import cache, reduce
 from operator import or_
 from pathlib import Path
 
+from autodetach.engine.alternatives import may_overturn
 from autodetach.engine.entries import Entry, Run, Session, functions_named
 from autodetach.index.files import file_index
 from autodetach.index.outline import Handlers, Outline, Reach, base_names
 from autodetach.index.project import Index
 from autodetach.index.suspects import may_keep_graphs
+from autodetach.queries.facts import Facts
 from autodetach.source.document import SourceError
 from autodetach.source.program import Definition, Site, SourceFile
 
@@ -96,11 +98,10 @@ class Explorer:
         nth = functions_named(file, scope.name).index(scope)
         yield Entry(file.path, scope.name, nth=nth, alternatives=True)
 
-    def vary(self, sites: Collection[Site]) -> None:
-        """Run the alternatives of each entry point that runs one of these statements."""
-        statements = {site.statement.node for site in sites}
-        for run in list(self.runs):
-            if run.skipped and not run.executed.isdisjoint(statements):
+    def vary(self, facts: Facts) -> None:
+        """Run the alternatives of each entry point in which they may overturn a fact."""
+        for run in [run for run in self.runs if not run.entry.alternatives]:
+            if may_overturn(self.index, run, facts):
                 self._run_once(replace(run.entry, alternatives=True))
 
     def _run_once(self, entry: Entry) -> None:

@@ -104,7 +104,10 @@ class Trial:
             self.clean = False
             return
         changed = {path: edited.file for path, edited in self.edited.items()}
-        before, self.facts = program.facts_after(changed, scopes, lambda s: bool(self._writers(s)))
+        failures = [c.proposal.failure for c in tried if c.proposal.failure]
+        before, self.facts = program.facts_after(
+            changed, scopes, lambda s: bool(self._writers(s)), failures
+        )
         # An entry that was left out may be all that contradicts a fact of the others.
         self.removed = known_keys(rules.proposals(before, settings), [])
         self._judge(candidates, known | self.removed, settings)

@@ -131,14 +131,14 @@ class FileIndex:
         key = scope, name
         if key not in self._reads:
             own = [one for one in self.mentions(name) if type(one.node) is ast.Name]
-            binding = {self.file.scope(one.statement) for one in own if _is_stored(one)}
+            binding = {self.file.scope(one.statement) for one in own if is_stored(one)}
             binding -= {
                 self.file.scope(statement)
                 for statement in self._statements_with(r"\b(?:global|nonlocal) ")
                 if name in getattr(statement, "names", ())
             }
             self._reads[key] = [
-                one for one in own if not _is_stored(one) and self._sees(one, name, scope, binding)
+                one for one in own if not is_stored(one) and self._sees(one, name, scope, binding)
             ]
         return self._reads[key]
 
@@ -158,7 +158,7 @@ class FileIndex:
         stored: set[tuple[ast.AST, str]] = set()
         for one in own:
             key = self.file.scope(one.statement), ast.unparse(one.node)
-            if _is_stored(one):
+            if is_stored(one):
                 stored.add(key)
             elif key not in stored and not (
                 key[1].startswith("self.") and self._foreign(one, classes)
@@ -175,7 +175,7 @@ class FileIndex:
     def calls_of(self, name: str, function: ast.AST, method: bool) -> Iterator[Mention]:
         """The mentions that may mean the function."""
         for one in self.mentions(name):
-            if _is_stored(one) or function in set[ast.AST](self.file.ancestors(one.statement)):
+            if is_stored(one) or function in set[ast.AST](self.file.ancestors(one.statement)):
                 continue
             if type(one.node) is ast.Name:
                 if not method and (
@@ -246,7 +246,7 @@ class FileIndex:
         return self._stores[scope][ast.unparse(target)] == 1
 
 
-def _is_stored(mention: Mention) -> bool:
+def is_stored(mention: Mention) -> bool:
     """`total += x` reads its target too."""
     stored = type(getattr(mention.node, "ctx", None)) is ast.Store
     return stored and type(mention.statement) is not ast.AugAssign

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 
+from autodetach.domain.conditions import certain, decide, guard_of
 from autodetach.domain.events import Reason
-from autodetach.domain.graph import NO_SUMS, UNSURE
+from autodetach.domain.graph import ALWAYS, NO_SUMS, YES
 from autodetach.domain.holders import TRACKED, held, read
 from autodetach.domain.joins import each, over
 from autodetach.domain.values import (
@@ -26,6 +27,8 @@ from autodetach.domain.values import (
     Super,
     Tup,
     Value,
+    constant,
+    options,
 )
 from autodetach.interpret.machine import Machine
 from autodetach.interpret.names import module_attribute, module_frame
@@ -84,13 +87,12 @@ def method_of(m: Machine, receiver: Value, name: str) -> Native:
 
 def _narrow(m: Machine, owner: Choice, name: str) -> None:
     """Where only some of the objects have a layer of this name, the others would raise."""
-    found = m.possible(owner)
-    layers = (option.cells.get(name) for _, option in found if type(option) is Instance)
-    if m.alternatives or not any(type(layer) is Instance and layer.module for layer in layers):
-        return
-    left = [guard for guard, v in found if type(v) is not Instance or not lacks(v, name)]
-    if len(left) < len(found):
-        m.path |= left[0].intersection(*left) - UNSURE
+    layers = (option.cells.get(name) for option in options(owner) if type(option) is Instance)
+    if not m.alternatives and any(type(layer) is Instance and layer.module for layer in layers):
+        has = decide(
+            m, owner, name, lambda v: certain(type(v) is not Instance or not lacks(v, name))
+        )
+        m.path |= ALWAYS if abs(has) == YES else guard_of(m, has)
 
 
 def lacks(owner: Instance, name: str) -> bool:
@@ -179,3 +181,19 @@ def set_attribute(
     else:
         hand_over(m, value, Call(None, []), Reason.OBJECT)
     return value
+
+
+def computed_key(m: Machine, name: Value | None) -> str:
+    """The cell for an attribute whose name is computed. It ends in what is known of that."""
+    if isinstance(known := constant(name), str):
+        return known
+    return f"<{m.tick()}>{getattr(name, 'prefix', '')}"
+
+
+def computed_names(owner: Instance, name: Value) -> list[str]:
+    """The cells that a computed name is likely to mean."""
+    prefix = getattr(name, "prefix", "")
+    unnamed = [key for key in owner.cells if key[:1] == "<" and key[1:2].isdigit()]
+    alike = [key for key in owner.cells if prefix and key.rpartition(">")[2].startswith(prefix)]
+    exact = [key for key in alike if key.endswith(f">{prefix}")]
+    return exact or ([*alike, *(key for key in unnamed if key.endswith(">"))] if alike else unnamed)

@@ -33,6 +33,7 @@ from autodetach.domain.values import (
     Ref,
     Tup,
     Value,
+    options,
 )
 from autodetach.interpret.machine import Machine
 from autodetach.interpret.unknown import not_run
@@ -80,7 +81,7 @@ def _possible(m: Machine, literal: int) -> int:
 def run_if(m: Machine, node: ast.If) -> bool:
     literal = _possible(m, test(m, node.test))
     if type(node.test) is ast.Constant:
-        m.trace.skipped = True
+        m.trace.varies = True
         literal = m.symbol(node) if m.alternatives else literal
     if abs(literal) == YES:
         taken, other = (node.body, node.orelse) if literal == YES else (node.orelse, node.body)
@@ -109,7 +110,7 @@ def skip(m: Machine, block: Iterable[ast.stmt]) -> None:
     for statement in block:
         if statement not in m.trace.executed:
             m.progress.skips += 1
-            m.trace.skipped = True
+            m.trace.skipped[statement] = m.frame.file
             if m.alternatives:
                 not_run(m, statement)
 
@@ -118,8 +119,10 @@ def conditional(m: Machine, node: ast.IfExp) -> Value:
     literal = _possible(m, test(m, node.test))
     if abs(literal) == YES:
         m.progress.skips += 1
+        other = node.orelse if literal == YES else node.body
+        m.trace.skipped[other] = m.frame.file
         if m.alternatives:
-            not_run(m, node.orelse if literal == YES else node.body)
+            not_run(m, other)
         return m.operand(node.body if literal == YES else node.orelse)
     arms = [
         (guard_of(m, literal), lambda: m.operand(node.body)),
@@ -245,6 +248,9 @@ def _contains(m: Machine, container: Value, item: Value) -> int:
     for side, other in ((item, container), (container, item)):
         if type(side) is Const and (literal := setting(m, side, "in", identity(other))):
             return literal
+    empty = (type(v) is Dict and not v.cells and v.born > m.frame.born for v in options(container))
+    if all(empty):
+        return NO
     if type(item) is Const:
         if type(container) is Dict and item.value in container.cells:
             return YES

@@ -136,7 +136,9 @@ def _data_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
         text = constant(receiver)
         if not isinstance(text, str) or _FIELD_PART.search(text):
             m.needs_tensors(Tup(tuple(call.values)), name, call.node)
-    elif type(receiver) is Plain and name not in m.libraries.reporters:
+        report(m, call)
+        return Plain(m.tick(), prefix=text.partition("{")[0] if isinstance(text, str) else "")
+    if type(receiver) is Plain and name not in m.libraries.reporters:
         if any(m.graphs(value) for value in call.values):
             return unknown_call(m, m.symbol(name, receiver.symbol), call, Reason.PACKAGE)
     if type(receiver) is Const and name in ("lower", "upper") and isinstance(receiver.value, str):

@@ -143,7 +143,8 @@ def _formatted(m: Machine, node: ast.JoinedStr) -> Value:
     if all(type(part) is Const and part not in m.conditions.settings for part in parts):
         return Const("".join(str(constant(part)) for part in parts)[:200])
     to_number(m, Tup(tuple(parts)))
-    return m.plain()
+    first = constant(parts[0]) if type(node.values[0]) is ast.Constant else ""
+    return Plain(m.tick(), prefix=first)
 
 
 def _lambda(m: Machine, node: ast.Lambda) -> Value:

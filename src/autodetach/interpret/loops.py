@@ -7,10 +7,12 @@ from collections.abc import Callable
 
 from autodetach.domain.conditions import both, guard_of
 from autodetach.domain.graph import ALWAYS, DOUBTFUL, NO, YES, Iteration, Loop, Point
+from autodetach.domain.holders import held
 from autodetach.domain.joins import arrive, branch, guarded, join, shortened
 from autodetach.domain.modules import MEMBERS
 from autodetach.domain.state import Exit
 from autodetach.domain.tensors import operate
+from autodetach.domain.totals import record_growth, this_sum
 from autodetach.domain.values import (
     NONE,
     REST,
@@ -27,7 +29,7 @@ from autodetach.domain.values import (
     Tup,
     Value,
 )
-from autodetach.index.files import file_index, is_consumed
+from autodetach.index.files import file_index, is_consumed, last_name
 from autodetach.index.uses import Effect
 from autodetach.interpret import callbacks
 from autodetach.interpret.assignments import assign
@@ -260,7 +262,7 @@ def _generate(
         elif isinstance(node, ast.DictComp):
             found.append(Tup((m.evaluate(node.key), guarded(m, m.evaluate(node.value), guard))))
         else:
-            value = m.evaluate(node.elt)
+            value = _collected(m, node, m.evaluate(node.elt))
             m.progress.activity += any(
                 graph.kind == "op" for graph in m.nodes(value)
             )  # two may share one
@@ -273,3 +275,17 @@ def _generate(
         stream = Stream(stream.item, stream.least, True)
     run_loop(m, stream, iteration, m.point)
     return exact
+
+
+def _collected(m: Machine, node: Comprehension, value: Value) -> Value:
+    """`results = [step(batch) for batch in loader]` grows as a list that is appended to."""
+    statement = m.point.statement
+    if type(node) is not ast.ListComp or type(node.elt) is not ast.Call or m.frame.in_forward:
+        return value
+    if type(statement) is not ast.Assign or statement.value is not node:
+        return value
+    if m.iterations[-1].loop.counted or not m.graphs(value):
+        return value
+    stored = held(m, value, m.frame, last_name(statement.targets[0]), node.elt, this_sum(m))
+    record_growth(m, statement.targets[0], m.frame, None, [(node.elt, value)], stored, None)
+    return stored

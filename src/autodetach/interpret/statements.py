@@ -45,7 +45,7 @@ def _raise(m: Machine, node: ast.Raise) -> bool:
     for part in filter(None, (node.exc, node.cause)):
         if m.alternatives:
             m.escape(m.evaluate(part), Reason.NOT_RUN)
-        m.trace.skipped |= bool(m.iterations)
+        m.trace.skipped[part] = m.frame.file
     return False
 
 
@@ -65,7 +65,8 @@ def _try(m: Machine, node: ast.Try | ast.TryStar) -> bool:
         return lambda: NONE if m.execute(statements) else None
 
     body = block([*node.body, *node.orelse])
-    m.trace.skipped |= bool(node.handlers)
+    for handler in node.handlers:
+        m.trace.skipped.update(dict.fromkeys(handler.body, m.frame.file))
     if node.handlers and m.alternatives:
         end = _failing(m, node, block)
     elif node.handlers and _is_lookup(node.body):

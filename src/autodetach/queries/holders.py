@@ -11,6 +11,8 @@ from autodetach.domain.backward import name_objects
 from autodetach.domain.events import Access, Backward, Step, Term
 from autodetach.domain.graph import MOVES, Iteration, Node, Point, above, sources, upstream
 from autodetach.domain.values import ITEMS, Dict, Frame, Instance, List, Obj, options
+from autodetach.index.bindings import is_bound
+from autodetach.index.files import own_parts
 from autodetach.queries.facts import Cut, Operand, Rebinding, Shape
 from autodetach.queries.reuse import below
 from autodetach.queries.timeline import Timeline
@@ -163,11 +165,24 @@ def rebinding(
             if len(names) != 1:
                 return None
             text, shape = names[0], UNKNOWN
+        if text.isidentifier() and not _is_set(text, statement, side):
+            return None
         named[text, shape] = None
     inside = tuple((text[1:], shape) for text, shape in named if text.startswith("."))
     plain = tuple(pair for pair in named if not pair[0].startswith("."))
     found = [Rebinding(statement, side, plain, frozen=frozen)] if plain else []
     return (*found, Rebinding(statement, side, inside, through)) if inside else tuple(found)
+
+
+def _is_set(name: str, anchor: Site, side: Side) -> bool:
+    """Whether new code can read the variable there, whichever way led to it."""
+    statement = anchor.node
+    if not isinstance(statement, ast.stmt) or statement not in anchor.file.homes:
+        return True
+    own = (node for node, _ in own_parts(statement) if getattr(node, "id", "") == name)
+    if any(side == "after" or type(getattr(node, "ctx", None)) is ast.Load for node in own):
+        return True
+    return is_bound(anchor.file, name, statement)
 
 
 def _as_attribute(container: Obj, frame: Frame) -> list[str]:

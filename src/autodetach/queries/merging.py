@@ -100,6 +100,8 @@ def merge(runs: list[Observed], has_graph: Callable[[LoadedData], bool]) -> Fact
         lambda x: x.failure.backward if x.reason == "learning" else x.site,
         _with_flags,
     )
+    cut = {fact.site.statement for fact in facts.shared if fact.reason == "weighting" and fact.cuts}
+    facts.carried = [fact for fact in facts.carried if fact.site.statement not in cut]
     loaded = _once((x for f in all_facts for x in f.loaded), lambda x: x.site, _loaded)
     facts.loaded = [fact for fact in loaded if has_graph(fact)]
     totals = (x for f in all_facts for x in f.totals if x.site not in needed_graphs)

@@ -162,6 +162,7 @@ def _only_weights(
         if partner not in tainted and partner.has_graph and partner in event.reached
     ]
     earliest = set(first_below(event, reuse.node, {node for node, _ in meetings}.__contains__))
+    earliest -= below(event, [child for one in earliest for child in event.children.get(one, ())])
     first = [(node, partner) for node, partner in meetings if node in earliest]
     through_layer = any(
         n.leaves for n in tainted if n is not reuse.node and not _is_loss(timeline, n)
@@ -232,7 +233,13 @@ def _cuts_at_making(timeline: Timeline, reuse: Reuse, event: Backward) -> list[C
     if any(timeline.fed(e, behind) for e in others):
         return []
     holds = [crossing_holds(event, below(event, [node]), once)] if once else []
-    return [_at_making(timeline, own) for own in (*holds, _first_holds(event, node))]
+    first = _first_holds(event, node)
+    stores = all(_is_item_store(hold.point.statement) for hold in first)  # as into a rollout
+    return [_at_making(timeline, own) for own in ((first, *holds) if stores else (*holds, first))]
+
+
+def _is_item_store(statement: ast.stmt) -> bool:
+    return type(statement) is ast.Assign and type(statement.targets[0]) is ast.Subscript
 
 
 def _cut_at_uses(reuse: Reuse, event: Backward, other: Backward | None) -> Cut | None:

@@ -58,6 +58,7 @@ def _kind(m: Machine, value: Value, found: Arguments, guard: Guard, depth: int) 
     if type(value) is Plain:
         return (
             value.number,
+            value.prefix,
             value.index and value.index[1] > 0,
             m.conditions.literals.get(value.symbol),
         )

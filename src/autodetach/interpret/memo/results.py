@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from autodetach.domain.graph import UNSURE, Guard
 from autodetach.domain.values import (
@@ -45,9 +46,7 @@ def copied(
     if type(value) is Plain:
         if value.symbol < since:
             return value
-        return Plain(
-            m.tick(), value.number, None, value.counts, None, value.scaled, value.may_be_zero
-        )
+        return replace(value, symbol=m.tick(), index=None, place=None)
     if not depth or type(value) in (Entered, Function, Native, Stream):
         raise Unfit
     if type(value) is Tup:

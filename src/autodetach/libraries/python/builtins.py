@@ -58,7 +58,7 @@ def _counter(m: Machine, count: int, start: Value | None, number: int) -> Plain:
 @handles("range", "xrange")
 def _range(m: Machine, call: Call) -> Value:
     if len(call.args) == 1 and constant(call.first) == 1 and not m.alternatives:
-        m.trace.skipped = True
+        m.trace.varies = True
         return Stream(lambda _: Const(0), 1, True)
     return counting(m, call)
 

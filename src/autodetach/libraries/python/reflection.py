@@ -26,6 +26,7 @@ from autodetach.domain.values import (
     constant,
     options,
 )
+from autodetach.interpret.attributes import computed_key, computed_names
 from autodetach.interpret.containers import some_item
 from autodetach.interpret.machine import Machine
 from autodetach.interpret.registry import behaviour
@@ -144,9 +145,8 @@ def _getattr(m: Machine, call: Call) -> Value:
             return default
         return join(m, [(ALWAYS, m.attribute(owner, name)) for name in names])
     if type(owner) is Instance:
-        unnamed = [value for key, value in owner.cells.items() if key[1:2].isdigit() and "<" in key]
-        if unnamed:
-            return some_item(m, tuple(unnamed))
+        if keys := computed_names(owner, call.get(1) or NONE):
+            return some_item(m, tuple(m.attribute(owner, key) for key in keys))
         return reflected(m, owner)
     if m.nodes(owner):
         return unknown_call(m, m.tick(), call.of(owner), Reason.REFLECTION)
@@ -160,7 +160,7 @@ def _setattr(m: Machine, call: Call) -> Value:
         for key, value in list(owner.cells.items()):  # any of them may be the one replaced
             if m.graphs(value) and not any(ref.role for ref in m.refs(value)):
                 m.heap.write(owner, key, guarded(m, value, DOUBTFUL))
-    key = name if isinstance(name, str) else f"<{m.tick()}>"
+    key = computed_key(m, call.get(1))
     m.set_attribute(owner, key, call.get(2) or NONE, None)
     return NONE
 

@@ -35,6 +35,7 @@ from autodetach.domain.values import (
 from autodetach.index.files import file_index
 from autodetach.index.uses import Effect
 from autodetach.interpret import callbacks
+from autodetach.interpret.attributes import computed_key
 from autodetach.interpret.machine import Machine
 from autodetach.interpret.unknown import report
 from autodetach.libraries.pytorch import hooks, tables
@@ -123,7 +124,7 @@ def _computed_weights(m: Machine, layer: Instance) -> list[Value]:
 
 def is_weight_name(key: str) -> bool:
     """Whether a layer of torch.nn may compute with this attribute. An unknown name is a number."""
-    return key.startswith(("weight", "bias")) or key.strip("<>").isdigit()
+    return key.startswith(("weight", "bias")) or (key[:1] == "<" and key[1:2].isdigit())
 
 
 def layer_attribute(m: Machine, layer: Instance, name: str) -> Value | None:
@@ -254,13 +255,12 @@ def _has_state(m: Machine, layer: Instance) -> bool:
 
 
 def _register(m: Machine, module: Instance, method: str, call: Call) -> None:
-    name = constant(call.get(0, "name"))
     value = call.values[1] if len(call.values) > 1 else NONE
     members = module.cells.get(MEMBERS)
     if type(members) is List and method == "add_module":
         m.heap.write(module, _NAMED, TRUE)
         m.call_method(members, "append", Call(None, [value]))
-    key = name if isinstance(name, str) else f"<{m.tick()}>"
+    key = computed_key(m, call.get(0, "name"))
     m.set_attribute(module, key, value, None)
     if method == "register_buffer":
         known = module.cells.get(BUFFERS)
