@@ -178,6 +178,7 @@ class Knowledge:
     perhaps_frozen: set[Leaf] = field(default_factory=set)  # frozen under a condition
     reasons: dict[int, Reason] = field(default_factory=dict)  # why a result is unknown
     tests: dict[int, Site] = field(default_factory=dict)  # where a condition was first tested
+    shared: dict[Obj, Reason] = field(default_factory=dict)  # unknown code may have kept these
     storages: Storages = field(default_factory=Storages)
     losses: set[int] = field(default_factory=set)  # unseen callables that gave a backward's root
 
@@ -197,6 +198,8 @@ class Trace:
     evaluated: set[ast.AST] = field(default_factory=set)  # calls and functions, callbacks aside
     called: set[ast.AST] = field(default_factory=set)
     assumed: list[Callback] = field(default_factory=list)
+    handed: set[ast.AST] = field(default_factory=set)  # functions that other code has got
+    blind_reads: list[Site] = field(default_factory=list)  # of the gradient of an unknown value
     repeatable: dict[ast.AST, Point] = field(default_factory=dict)  # under unknown decorators
     varies: bool = False  # other settings, or an exception, may take another path
     skipped: dict[ast.AST, SourceFile] = field(default_factory=dict)  # at some time of the run

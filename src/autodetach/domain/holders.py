@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable
 from functools import partial
 
+from autodetach.domain.events import Escape
 from autodetach.domain.graph import NO_SUMS, Node
 from autodetach.domain.heap import NEVER, Cell
 from autodetach.domain.state import State
@@ -83,6 +84,8 @@ def _hold(
 ) -> Node:
     node = m.move("hold", parent, target)
     node.cell = cell
+    if reason := m.trace.known.shared.get(cell[0]):
+        m.trace.escapes.append(Escape(node, m.point, m.tick(), reason, True))
     if sums:
         node.sums |= sums
     return node

@@ -17,9 +17,17 @@ from autodetach.index.outline import triggers
 from autodetach.index.project import Index
 from autodetach.index.uses import Effect, Uses
 from autodetach.queries.exposure import Code, Exposure
-from autodetach.queries.facts import Doubt, Facts, RetainedGraph
+from autodetach.queries.facts import (
+    Doubt,
+    Facts,
+    LoadedData,
+    MisplacedClip,
+    RetainedGraph,
+    SharedGraph,
+)
 from autodetach.source.program import Definition, Site, SourceFile
 
+_USES_GRADIENTS = "this code was not followed, and may make or use the gradients"
 _USES_GRAPH = "this code was not followed, and may backpropagate `{}`"
 
 
@@ -83,7 +91,7 @@ class Audit:
         readers = list(self._readers(exposure, visits, files))
         callers = list(self._callers(exposure))
         doubt = fact.doubt or next(
-            self._doubts(fact, exposure, visits, files, readers, callers), None
+            self._doubts(fact, exposure, visits, runs, files, readers, callers), None
         )
         if getattr(fact, "takes_number", False):
             if readers or callers or any(self._unread(exposure, site)):
@@ -95,6 +103,7 @@ class Audit:
         fact: Any,
         exposure: Exposure,
         visits: Visits,
+        runs: list[Run],
         files: list[FileIndex],
         readers: list[tuple[Site, list[ast.AST]]],
         callers: list[tuple[Site, list[ast.AST]]],
@@ -111,8 +120,7 @@ class Audit:
                 yield Doubt(fact.site, f"{name} could not be read, and may need the graph")
         if isinstance(fact, RetainedGraph):
             yield from self._dispatches(exposure)
-        if getattr(fact, "failure", None) and exposure.hooked:
-            yield from self._hooks_that_set(exposure, visits, files)
+        yield from self._suspected(fact, exposure, runs)
         for file, block in sorted(exposure.blocks, key=_order):
             yield from self._training_missed(file, block, visits)
 
@@ -211,24 +219,40 @@ class Audit:
                 if not names.isdisjoint(re.findall(r"\w+", text)):
                     yield name, text
 
-    def _hooks_that_set(
-        self, exposure: Exposure, visits: Visits, files: list[FileIndex]
-    ) -> Iterator[Doubt]:
-        """A method that nothing here calls may be a framework's hook, and renew the state."""
-        for index, name in product(files, sorted(exposure.attributes)):
-            for mention in index.mentions(name):
-                scope = index.file.scope(mention.statement)
-                if type(getattr(mention.node, "ctx", None)) is ast.Store and not visits.ran(scope):
-                    if isinstance(scope, Definition) and scope.name.startswith("on_"):
-                        text = f"a framework may call this, which sets `{name}`"
-                        yield Doubt(Site(index.file, mention.node), text)
+    def _suspected(self, fact: Any, exposure: Exposure, runs: list[Run]) -> Iterator[Doubt]:
+        """Code that may run unseen, and whose effect would change what the fact means."""
+        statement = fact.site.statement.node
+        around = (
+            set(fact.site.file.ancestors(statement)) if statement in fact.site.file.homes else set()
+        )
+        holders = exposure.attributes | {name for _, name in exposure.variables}
+        cuts = getattr(fact, "failure", None) is not None
+        gradients = isinstance(fact, MisplacedClip | SharedGraph | LoadedData)
+        for run in runs:
+            if gradients:
+                yield from (Doubt(site, _USES_GRADIENTS) for site in run.blind_reads)
+            skipped = run.skipped if (cuts or gradients) and not run.entry.alternatives else {}
+            for code, file in (run.suspects | skipped).items():
+                if code in around or any(
+                    code in nodes and around & nodes for nodes in run.deferred
+                ):
+                    continue
+                site, uses = Site(file, code), self.index.nearby(file, code)  # type: ignore[arg-type]
+                special = getattr(code, "name", "").startswith("__")
+                if special and uses.effect & Effect.DIFFERENTIATES:
+                    yield Doubt(site, "Python may call this, which may backpropagate the graph")
+                if gradients and (uses.effect & Effect.STEP or "grad" in uses.attributes):
+                    yield Doubt(site, _USES_GRADIENTS)
+                if exposure.blocks and uses.effect & Effect.DIFFERENTIATES:
+                    yield Doubt(site, _USES_GRADIENTS)
+                if cuts and (renewed := sorted(holders & uses.stored)):
+                    yield Doubt(site, f"this code was not followed, and may set `{renewed[0]}`")
 
     def _training_missed(self, file: SourceFile, block: ast.AST, visits: Visits) -> Iterator[Doubt]:
         for node in ast.walk(block):
             if type(node) is ast.Call and not visits.ran(node):
                 if self.index.may(Effect.DIFFERENTIATES | Effect.STEP, file, node):
-                    text = "this was not followed, and may make or use the gradients"
-                    yield Doubt(Site(file, node), text)
+                    yield Doubt(Site(file, node), _USES_GRADIENTS)
 
 
 def _order(code: Code) -> tuple[Path, int]:

@@ -72,6 +72,8 @@ class Run:
     evaluated: set[ast.AST] = field(default_factory=set)  # calls and functions
     deferred: list[set[ast.AST]] = field(default_factory=list)  # the same, for each callback
     skipped: dict[ast.AST, SourceFile] = field(default_factory=dict)  # and never executed
+    suspects: dict[ast.AST, SourceFile] = field(default_factory=dict)  # see `_suspects`
+    blind_reads: list[Site] = field(default_factory=list)
     varies: bool = False  # a run of the alternatives may do more
 
     @cached_property
@@ -94,6 +96,17 @@ def functions_named(file: SourceFile, name: str) -> list[Definition]:
     return sorted((node for node in found if isinstance(node, Definition)), key=place)
 
 
+def is_implicit(function: Function) -> bool:
+    node, owner = function.node, function.owner
+    if isinstance(node, ast.Lambda):
+        return True
+    if owner is None:
+        return function.frame.outer is not None or bool(node.decorator_list)
+    if node.name.startswith("__"):
+        return node.name.endswith("__") and node.name not in ("__init__", "__call__")
+    return (owner.base.unknown and not owner.base.module) or owner.base.driven
+
+
 class Session:
     """One file's variables, on which its entries run one after another."""
 
@@ -104,6 +117,8 @@ class Session:
         self.m = Interpreter(index, loaded(), file, alternatives, probe)
         self.top = self.m.frame
         self._holds: list[Node] = []
+        self._defined: dict[ast.AST, Function] = {}
+        self._handed: set[ast.AST] = set()
         self.top.cells["__name__"] = MAIN
         ran = index.project.resolver.run_by(file.path, file.original)
         self.top.stars = tuple((path.stem, path) for path in reversed(ran))
@@ -145,8 +160,20 @@ class Session:
             trace.evaluated,
             [callback.evaluated for callback in trace.assumed],
             skipped,
+            self._suspects(trace),
+            trace.blind_reads,
             trace.varies or bool(skipped),
         )
+
+    def _suspects(self, trace: Trace) -> dict[ast.AST, SourceFile]:
+        """The functions that may be called where no code names them, and were not seen to be."""
+        self._defined |= trace.closures
+        self._handed |= trace.handed | trace.repeatable.keys()
+        return {
+            node: function.frame.file
+            for node, function in self._defined.items()
+            if node in self._handed or (node not in trace.evaluated and is_implicit(function))
+        }
 
     def _left_over(self) -> Iterator[Function]:
         """The functions that train, that no name at the top leads to, and that nothing called."""
@@ -199,6 +226,7 @@ class Session:
             frame.function = None
         for cls in self.m.classes.values():
             cls.mro.clear()
+        self._defined.clear()
         for node in self._holds:
             del node.cell
         for name in (*State.__slots__, *Machine.__slots__):

@@ -26,6 +26,7 @@ class Index:
     def __init__(self, project: Project, paths: Sequence[Path]) -> None:
         self.project, self.paths = project, paths
         self._named: dict[str, list[Code]] = {}
+        self._nearby: dict[ast.AST, Uses] = {}
         self._answers: dict[tuple[ast.AST, Effect], bool] = {}
 
     @property
@@ -54,6 +55,25 @@ class Index:
 
     def may_differentiate(self, file: SourceFile, node: ast.AST) -> bool:
         return self.may(Effect.DIFFERENTIATES, file, node)
+
+    def nearby(self, file: SourceFile, node: ast.AST) -> Uses:
+        """What the code uses, with the functions that it calls by a bare name."""
+        if node not in self._nearby:
+            found = self._nearby[node] = Uses()
+            seen, todo = {node}, [(file, node)]
+            for home, code in todo:
+                uses = file_index(home).uses(code)
+                found.names |= uses.names
+                found.attributes |= uses.attributes
+                found.stored |= uses.stored
+                found.effect |= uses.effect
+                named = self.named_by(home, Uses(uses.names))
+                fresh = [
+                    one for one in named if one[1] not in seen and type(one[1]) is not ast.ClassDef
+                ]
+                seen.update(other for _, other in fresh)
+                todo += fresh
+        return self._nearby[node]
 
     def unread(self, path: Path) -> Iterator[tuple[str, str]]:
         """A name and the text for a file that cannot be parsed, or for such parts of a notebook."""

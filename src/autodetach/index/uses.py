@@ -30,6 +30,7 @@ class Uses:
 
     names: set[str] = field(default_factory=set)  # variables that it reads
     attributes: set[str] = field(default_factory=set)  # that it reads, or that a string may name
+    stored: set[str] = field(default_factory=set)  # variables and attributes that it may set
     effect: Effect = Effect.NONE
 
 
@@ -41,14 +42,21 @@ def uses_of(code: ast.AST, aliases: Aliases) -> Uses:
                 found.names.add(node.id)
                 if node.id in aliases or node.id in _CLIPS:
                     found.effect |= effect_of(node, aliases)
+            else:
+                found.stored.add(node.id)
         elif type(node) is ast.Attribute:
             if type(node.ctx) is ast.Load:
                 found.attributes.add(node.attr)
                 if node.attr in _TELLING:
                     found.effect |= effect_of(node, aliases)
+                elif node.attr == "detach_":
+                    found.stored.add(getattr(node.value, "attr", getattr(node.value, "id", "")))
+            else:
+                found.stored.add(node.attr)
         elif type(node) is ast.Constant:
             if type(node.value) is str and node.value.isidentifier():
                 found.attributes.add(node.value)
+                found.stored.add(node.value)
                 if node.value in _BACKWARDS:
                     found.effect |= Effect.BACKWARD
         elif type(node) is ast.Call and getattr(node.func, "id", "") in ("exec", "eval"):

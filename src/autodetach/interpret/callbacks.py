@@ -92,8 +92,9 @@ def may(m: Machine, effect: Effect, function: Value) -> bool:
 
 def note(m: Machine, function: Value) -> None:
     """A backward in the function may run at any later time, and more than once."""
+    code = code_of(function)
+    m.trace.handed.update([code.node] if code else ())
     if may(m, Effect.DIFFERENTIATES, function):
-        code = code_of(function)
         m.trace.callbacks.append((m.point, code.node if code else None))
         m.trace.gradients_set.append(m.tick())
 

@@ -164,6 +164,8 @@ def subscript_of(m: Machine, owner: Value, index: Value, node: ast.Subscript) ->
             return over(m, index, lambda option: subscript_of(m, owner, option, node))
         return read(m, containers.dict_get(m, owner, index), node)
     if type(owner) is Choice:
+        filled = [o for o in owner.options if type(o[1]) is not Dict or o[1].cells or o[1].factory]
+        owner = Choice(filled) if 0 < len(filled) < len(owner.options) else owner  # others raise
         return over(m, owner, lambda option: subscript_of(m, option, index, node))
     if type(owner) is Instance:
         if owner.cls and owner.cls.find("__getitem__"):

@@ -10,10 +10,10 @@ from autodetach.domain.conditions import identity
 from autodetach.domain.events import Reason
 from autodetach.domain.graph import ALWAYS, DOUBTFUL, YES, Guard
 from autodetach.domain.joins import branch, leave, perhaps_holding
-from autodetach.domain.values import NONE, Value
+from autodetach.domain.values import NONE, Call, Value
 from autodetach.interpret import assignments, branches, classes, contexts, loops, names
 from autodetach.interpret.machine import Machine
-from autodetach.interpret.unknown import not_run
+from autodetach.interpret.unknown import hand_over, not_run
 from autodetach.source.variables import callee
 
 _LOOKUPS = (ast.Subscript, ast.Attribute, ast.Name)
@@ -116,7 +116,7 @@ def _match(m: Machine, node: ast.Match) -> bool:
         def run() -> Value | None:
             for pattern in ast.walk(case.pattern):
                 if name := getattr(pattern, "name", None) or getattr(pattern, "rest", None):
-                    m.escape(subject, Reason.REFLECTION)
+                    hand_over(m, subject, Call(None, []), Reason.REFLECTION)
                     m.heap.write(m.frame, name, perhaps_holding(m, m.nodes(subject, deep=True)))
             if case.guard:
                 branches.test(m, case.guard)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
 from autodetach.domain.events import Reason
 from autodetach.domain.graph import DOUBTFUL, NO_LEAVES, PIECES, Node, sources
@@ -11,11 +12,14 @@ from autodetach.domain.joins import guarded, perhaps_holding
 from autodetach.domain.modules import parts, unknown_weights
 from autodetach.domain.tensors import to_number
 from autodetach.domain.values import (
+    ITEMS,
     NONE,
     Call,
     Const,
+    Dict,
     Function,
     Instance,
+    List,
     Plain,
     Ref,
     Tup,
@@ -104,8 +108,10 @@ def hand_over(m: Machine, value: Value, call: Call, reason: Reason) -> list[Node
     kept = reason is Reason.OBJECT or m.point.drops(call.node)
     m.escape(value, reason, kept)
     inner: list[Node] = []
-    for option in options(value):
+    for option in _parts(value):
         m.libraries.tensors.handed_over(m, option, call)
+        if kept and isinstance(option, List | Dict):
+            m.trace.known.shared[option] = reason
         if type(option) is Instance:
             inner += _graphs_in(m, option)
             _doubt_state(m, option, set())
@@ -115,6 +121,15 @@ def hand_over(m: Machine, value: Value, call: Call, reason: Reason) -> list[Node
         inner += _graphs_in(m, holder)
         callbacks.call_back(m, function, call)
     return inner
+
+
+def _parts(value: Value) -> Iterator[Value]:
+    """The value, and the objects that it lists."""
+    for option in options(value):
+        yield option
+        items = option.cells.get(ITEMS) if type(option) is List else option
+        if type(items) is Tup:
+            yield from (item for item in items.items if type(item) in (Instance, List, Dict))
 
 
 def report(m: Machine, call: Call) -> Value:

@@ -23,7 +23,6 @@ class Exposure:
     variables: set[tuple[Code, str]] = field(default_factory=set)  # each with its scope
     attributes: set[str] = field(default_factory=set)
     classes: set[ast.AST] = field(default_factory=set)  # of the objects with those attributes
-    hooked: bool = False  # a base of one of those is another package's, which may call its methods
     functions: set[Code] = field(default_factory=set)  # whose callers give or get the graph
     blocks: set[Code] = field(default_factory=set)  # in which the order of the training matters
 
@@ -31,7 +30,6 @@ class Exposure:
         self.variables |= other.variables
         self.attributes |= other.attributes
         self.classes |= other.classes
-        self.hooked |= other.hooked
         self.functions |= other.functions
         self.blocks |= other.blocks
 
@@ -61,7 +59,6 @@ class Exposure:
         cls = owner.cls if type(owner) is Instance else frame.function and frame.function.owner
         if cls:
             self.classes.update(base.node for base in cls.mro)
-            self.hooked |= cls.base.unknown or cls.base.driven
 
     def add_function(self, frame: Frame) -> None:
         if frame.function and not isinstance(frame.function.node, ast.Lambda):

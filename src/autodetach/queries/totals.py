@@ -194,6 +194,7 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
         spent = any(node.saves and node in timeline.reached for node in graph)
         leaves = any(hold in timeline.escaped for hold in event.holds)
         leaves |= any(time > event.time for _, time in timeline.trace.lost_backwards) and not spent
+        leaves |= not spent and _may_be_called_back(timeline, event)
         usable = not spent or _is_kept(timeline, graph)
         if usable and (leaves or _may_be_dispatched(timeline, added)):
             if not _evaluates(timeline, added):
@@ -243,6 +244,12 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
             escapes,
         )
     )
+
+
+def _may_be_called_back(timeline: Timeline, event: Accumulation) -> bool:
+    """Whether other code has a function that differentiates, beside those that are running."""
+    running = {point.frame.function.node for point in event.point.stack() if point.frame.function}
+    return any(function not in running for _, function in timeline.trace.callbacks)
 
 
 def _expose(timeline: Timeline, exposure: Exposure, group: list[_Added]) -> None:

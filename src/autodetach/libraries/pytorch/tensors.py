@@ -205,6 +205,7 @@ def tensor_attribute(m: Machine, ref: Ref, name: str, expr: ast.expr | None) -> 
     if name in _GRAD:
         leaves = ref.role.leaves if ref.role else None
         m.trace.watched += [ref.node] if ref.node and not ref.role else []
+        m.trace.blind_reads += [] if ref.known or ref.role else [m.point.site(expr)]
         m.trace.events.append(GradRead(*m.now(expr), leaves))
         gradient = m.tensor()
         gradient.role = Role("grad", leaves or NO_LEAVES)
