@@ -199,6 +199,7 @@ class Trace:
     called: set[ast.AST] = field(default_factory=set)
     assumed: list[Callback] = field(default_factory=list)
     handed: set[ast.AST] = field(default_factory=set)  # functions that other code has got
+    passed: set[ast.AST] = field(default_factory=set)  # that other code may have got
     blind_reads: list[Site] = field(default_factory=list)  # of the gradient of an unknown value
     repeatable: dict[ast.AST, Point] = field(default_factory=dict)  # under unknown decorators
     varies: bool = False  # other settings, or an exception, may take another path

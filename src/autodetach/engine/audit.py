@@ -251,7 +251,8 @@ class Audit:
     def _training_missed(self, file: SourceFile, block: ast.AST, visits: Visits) -> Iterator[Doubt]:
         for node in ast.walk(block):
             if type(node) is ast.Call and not visits.ran(node):
-                if self.index.may(Effect.DIFFERENTIATES | Effect.STEP, file, node):
+                reads = "grad" in self.index.nearby(file, node).attributes
+                if reads or self.index.may(Effect.DIFFERENTIATES | Effect.STEP, file, node):
                     yield Doubt(Site(file, node), _USES_GRADIENTS)
 
 

@@ -119,6 +119,7 @@ class Session:
         self._holds: list[Node] = []
         self._defined: dict[ast.AST, Function] = {}
         self._handed: set[ast.AST] = set()
+        self._passed: set[ast.AST] = set()
         self.top.cells["__name__"] = MAIN
         ran = index.project.resolver.run_by(file.path, file.original)
         self.top.stars = tuple((path.stem, path) for path in reversed(ran))
@@ -169,10 +170,12 @@ class Session:
         """The functions that may be called where no code names them, and were not seen to be."""
         self._defined |= trace.closures
         self._handed |= trace.handed | trace.repeatable.keys()
+        self._passed |= trace.passed
         return {
             node: function.frame.file
             for node, function in self._defined.items()
-            if node in self._handed or (node not in trace.evaluated and is_implicit(function))
+            if node in self._handed
+            or (node not in trace.evaluated and (node in self._passed or is_implicit(function)))
         }
 
     def _left_over(self) -> Iterator[Function]:

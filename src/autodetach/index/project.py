@@ -57,7 +57,7 @@ class Index:
         return self.may(Effect.DIFFERENTIATES, file, node)
 
     def nearby(self, file: SourceFile, node: ast.AST) -> Uses:
-        """What the code uses, with the functions that it calls by a bare name."""
+        """What the code uses, with the functions that it names: any of its file, and imported ones."""
         if node not in self._nearby:
             found = self._nearby[node] = Uses()
             seen, todo = {node}, [(file, node)]
@@ -67,7 +67,9 @@ class Index:
                 found.attributes |= uses.attributes
                 found.stored |= uses.stored
                 found.effect |= uses.effect
-                named = self.named_by(home, Uses(uses.names))
+                methods = (file_index(home).definitions.get(name, ()) for name in uses.attributes)
+                named = [*self.named_by(home, Uses(uses.names))]
+                named += [(home, method) for own in methods for method in own]
                 fresh = [
                     one for one in named if one[1] not in seen and type(one[1]) is not ast.ClassDef
                 ]

@@ -14,6 +14,7 @@ from autodetach.domain.values import (
     NONE,
     Bound,
     Call,
+    Class,
     Dict,
     Frame,
     Function,
@@ -133,3 +134,11 @@ def deferred(m: Machine) -> Iterator[None]:
         yield
     finally:
         trace.evaluated, callback.end = outer, m.tick()
+
+
+def note_methods(m: Machine, value: Value) -> None:
+    """Code that gets an object or a class may call any of its methods. A layer's are known."""
+    cls = value.cls if type(value) is Instance else value
+    if type(cls) is Class and not cls.base.module:
+        members = (member for base in cls.mro for member in base.cells.values())
+        m.trace.passed.update(member.node for member in members if type(member) is Function)

@@ -18,6 +18,8 @@ from autodetach.domain.values import (
     Value,
     options,
 )
+from autodetach.index.files import file_index
+from autodetach.interpret import callbacks
 from autodetach.interpret.machine import Machine
 from autodetach.interpret.names import home
 from autodetach.interpret.registry import OBJECT, behaviour
@@ -94,6 +96,9 @@ def define_class(m: Machine, node: ast.ClassDef) -> None:
     m.classes[m.frame] = cls
     m.execute(node.body)
     m.frame, m.point = outer, point
+    for decorator in node.decorator_list:
+        named = callbacks.variables(outer, file_index(outer.file).uses(decorator).names)
+        m.trace.passed.update(code.node for code in map(callbacks.code_of, named) if code)
     if cls.base is UNKNOWN_BASE:
         cls.base = m.libraries.tensors.unknown_base(cls) or cls.base
     m.heap.write(home(m, node.name), node.name, cls)

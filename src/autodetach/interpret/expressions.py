@@ -20,6 +20,7 @@ from autodetach.domain.values import (
     NONE,
     REST,
     TRUE,
+    Bound,
     Call,
     Choice,
     Const,
@@ -248,6 +249,11 @@ def _arguments(m: Machine, node: ast.Call) -> Call:
             call.open |= REST in given.cells or given is not value
         else:
             call.kwargs[REST], call.open = value, True
+    for value in call.sources:
+        if type(value) is Function:
+            m.trace.passed.add(value.node)
+        elif type(value) is Bound:
+            m.trace.passed.add(value.function.node)
     return call
 
 

@@ -110,6 +110,7 @@ def hand_over(m: Machine, value: Value, call: Call, reason: Reason) -> list[Node
     inner: list[Node] = []
     for option in _parts(value):
         m.libraries.tensors.handed_over(m, option, call)
+        callbacks.note_methods(m, option)
         if kept and isinstance(option, List | Dict):
             m.trace.known.shared[option] = reason
         if type(option) is Instance:
@@ -138,6 +139,7 @@ def report(m: Machine, call: Call) -> Value:
         for function in callbacks.functions_in(m, value):
             m.needs_tensors(Tup(tuple(call.values)), "callback", call.node)
             callbacks.call_back(m, function, call)
+        callbacks.note_methods(m, value)
         to_number(m, value)
     return m.plain()
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Literal
 
 from autodetach.domain.events import Backward, Clip, Event, GradRead, Step, Unscale, Zero
@@ -17,6 +19,7 @@ from autodetach.source.program import Site
 from autodetach.source.variables import place
 
 _CLIPS = re.compile("clip|clamp_")
+_TIME = attrgetter("time")
 Update = tuple[Backward, Step]
 Anchor = tuple[Site, Literal["before", "after"]]
 
@@ -97,6 +100,12 @@ def _is_filled_otherwise(timeline: Timeline, clip: Clip, before: list[Event]) ->
     """Whether the gradients may be new, though no backward in sight made them."""
     start = next((e.time for e in before if isinstance(e, Step | Zero)), 0)
     times = (*timeline.trace.gradients_set, *(time for _, time in timeline.trace.lost_backwards))
+    escapes = timeline.trace.escapes
+    given = escapes[
+        bisect_right(escapes, start, key=_TIME) : bisect_left(escapes, clip.time, key=_TIME)
+    ]
+    if any(e.kept and e.node.has_graph and e.node not in timeline.freed for e in given):
+        return True
     return any(start < time < clip.time for time in times)
 
 

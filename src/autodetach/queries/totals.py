@@ -186,6 +186,8 @@ def _iteration_graph(event: Accumulation, start: int) -> Iterator[Node]:
 def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -> None:
     growing: list[tuple[_Added, bool]] = []
     escapes = foreign = False
+    times = [added.event.time for added in group]
+    stepped = bool(timeline.steps_between(min(times), max(times)) if times[1:] else timeline.steps)
     for added in group:
         event = added.event
         loops = [iteration for iteration in event.point.iterations if not iteration.loop.counted]
@@ -195,7 +197,7 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
         leaves = any(hold in timeline.escaped for hold in event.holds)
         leaves |= any(time > event.time for _, time in timeline.trace.lost_backwards) and not spent
         leaves |= not spent and _may_be_called_back(timeline, event)
-        usable = not spent or _is_kept(timeline, graph)
+        usable = not spent or _is_kept(timeline, graph, stepped)
         if usable and (leaves or _may_be_dispatched(timeline, added)):
             if not _evaluates(timeline, added):
                 out.needed_graphs[site] = Why("code that is not followed may backpropagate it")
@@ -268,12 +270,12 @@ def _name(added: _Added) -> str:
     return added.event.point.site(added.event.target).words
 
 
-def _is_kept(timeline: Timeline, graph: list[Node]) -> bool:
+def _is_kept(timeline: Timeline, graph: list[Node], stepped: bool) -> bool:
     """Whether the passes through the terms' graph left it usable, and no step has outdated it."""
     saving = [node for node in graph if node.saves]
     if timeline.used_up.isdisjoint(saving):
         return True
-    return not timeline.steps and timeline.freed.isdisjoint(saving)
+    return not stepped and timeline.freed.isdisjoint(saving)
 
 
 def _spans_an_update(timeline: Timeline, event: Accumulation) -> bool:

@@ -102,6 +102,8 @@ def _is_a(value: Value, kind: Value) -> int:
 
 @handles("type")
 def _type(m: Machine, call: Call) -> Value:
+    if len(call.args) > 1:
+        return unknown_call(m, m.tick(), call, Reason.REFLECTION)
     value = call.first
     if type(value) is Instance and value.cls:
         return value.cls
