@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autodetach.edit.edits import Proposal, Repair, SettingsAt, requiring_grad
+from autodetach.edit.cuts import requiring_grad
+from autodetach.edit.edits import Proposal, Repair, SettingsAt
 from autodetach.edit.obligations import AS_MEANT
 from autodetach.edit.wording import failing
 from autodetach.queries.facts import Facts
@@ -28,7 +29,8 @@ def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
             accepts = ("live", "dropped")
         title = f"detach {name} for this use"
         # What `autograd.grad` differentiates by may be computed from the tensor.
-        edits = [*(() if fact.differentiated else fact.cuts), *map(requiring_grad, fact.cuts)]
+        cuts = list(dict.fromkeys(filter(None, (*fact.made, fact.taken_up))))
+        edits = [*(() if fact.differentiated else cuts), *map(requiring_grad, cuts)]
         yield Proposal(
             RULE,
             fact,

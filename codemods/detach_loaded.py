@@ -24,7 +24,7 @@ def propose(facts: Facts, settings: SettingsAt) -> Iterator[Proposal]:
                 (failure.made, "computed once from the loaded data"),
                 (failure.backward, "every backward goes through that graph"),
             ),
-            (Repair("detach the loaded data", (UNUSED,), fact.cut, ("live",)),),
+            (Repair("detach the loaded data", (UNUSED,), fact.tensors, ("live",)),),
             "detach the tensors after loading them",
             failure,
         )

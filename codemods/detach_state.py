@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autodetach.edit.edits import Proposal, Repair, SettingsAt, requiring_grad
+from autodetach.edit.cuts import of_state, requiring_grad
+from autodetach.edit.edits import Proposal, Repair, SettingsAt
 from autodetach.edit.obligations import AS_MEANT, ONLY_REPAIR, UNUSED
 from autodetach.edit.wording import failing, listed
 from autodetach.queries.facts import CarriedState, Facts
@@ -53,7 +54,8 @@ def _carried(fact: CarriedState) -> Proposal:
             "a detach would stop the learning"
         )
     obligations = AS_MEANT.assuming(note), ONLY_REPAIR.left_open(note, when=not settled)
-    edits = [*fact.cuts, *map(requiring_grad, fact.cuts)]
+    cuts = of_state(fact.passages)
+    edits = [*cuts, *map(requiring_grad, cuts)]
     return Proposal(
         RULE,
         fact,
@@ -75,6 +77,6 @@ def _growing(fact: CarriedState) -> Proposal:
         fact.site,
         f"{names} keeps the graph of every batch alive, in a loop that never backpropagates",
         ((fact.site, "carried into the next batch here"),),
-        tuple(Repair(title, (UNUSED,), cut) for cut in fact.cuts),
+        tuple(Repair(title, (UNUSED,), cut) for cut in of_state(fact.passages)),
         "run the loop under `torch.no_grad()`",
     )

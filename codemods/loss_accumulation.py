@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from dataclasses import replace
 
+from autodetach.domain.shapes import Shape
+from autodetach.edit.cuts import of_state
 from autodetach.edit.edits import (
     CallMethod,
     DropCall,
@@ -14,12 +15,13 @@ from autodetach.edit.edits import (
     Proposal,
     Repair,
     Replace,
+    Restart,
     SettingsAt,
 )
 from autodetach.edit.naming import unused_name
 from autodetach.edit.obligations import AS_MEANT, TAKES_NUMBER, UNUSED
 from autodetach.edit.wording import failing
-from autodetach.queries.facts import Facts, GrowingTotal, Operand, Rebinding, ResummedLoss, Shape
+from autodetach.queries.facts import Facts, GrowingTotal, Named, Operand, ResummedLoss
 from autodetach.source.program import Site
 
 RULE = "loss-accumulation"
@@ -66,11 +68,12 @@ def _resummed(fact: ResummedLoss, numbers: bool) -> Proposal:
     if fact.restart:
         zero = Insert(*fact.restart, (f"{name} = 0",))
         repairs.append(Repair(again, learns, (zero,)))
-    for cut in fact.cuts if fact.of_a_layer else ():
-        zeros = [replace(p, zero=True) for p in cut if isinstance(p, Rebinding)]
-        if len(zeros) == len(cut) and all(part.side == "before" for part in zeros):
+    cuts = of_state([fact.passage])
+    for cut in cuts if fact.of_a_layer else ():
+        zeros = [Restart(p) for p in cut if isinstance(p, Named)]
+        if len(zeros) == len(cut) and all(part.sums.side == "before" for part in zeros):
             repairs.append(Repair(again, learns, tuple(zeros)))
-    repairs += [Repair(f"detach `{name}` between steps", learns, c) for c in fact.cuts]
+    repairs += [Repair(f"detach `{name}` between steps", learns, c) for c in cuts]
     return Proposal(
         RULE,
         fact,

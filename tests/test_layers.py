@@ -25,11 +25,6 @@ BELOW_ENGINE = {  # each with all that it may import
     "codemods": {"source", "index", "domain", "queries", "edit"},
 }
 # Imports against the direction that are still to be removed. None may be added.
-EXCEPTIONS = {
-    "domain": {("domain/events.py", "queries"), ("domain/holders.py", "queries")},
-    "interpret": {("interpret/branches.py", "libraries")},
-    "report": {("report/linked.py", "index")},
-}
 FRONT_ENDS = ["cli", "lsp", "migrate", "report", "api"]
 LIBRARY = re.compile("torch|lightning|spikingjelly|accelerate", re.IGNORECASE)
 
@@ -78,14 +73,14 @@ def strings(layer):
 def test_a_layer_imports_only_those_below_it(layer):
     allowed = {layer, *BELOW_ENGINE[layer]}
     against = {(path, other) for path, other in own_imports(layer) if other not in allowed}
-    assert against == EXCEPTIONS.get(layer, set())
+    assert against == set()
 
 
 @pytest.mark.parametrize("layer", FRONT_ENDS)
 def test_a_front_end_reaches_the_analysis_only_through_the_engine(layer):
     assert own_imports(layer)
     against = {(path, other) for path, other in own_imports(layer) if other in ANALYSIS}
-    assert against == EXCEPTIONS.get(layer, set())
+    assert against == set()
 
 
 @pytest.mark.parametrize("layer", ["domain", "interpret"])

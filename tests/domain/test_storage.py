@@ -11,8 +11,6 @@ import torch
 w = torch.rand(2, 2, requires_grad=True)
 x = w + 1
 """
-NEW_STORAGE = pytest.mark.xfail(strict=True, reason="the result of `+=` gets a storage of its own")
-NO_WRITE = pytest.mark.xfail(strict=True, reason="`inplace=True` is not taken for a write")
 
 
 @pytest.mark.parametrize(
@@ -32,12 +30,12 @@ NO_WRITE = pytest.mark.xfail(strict=True, reason="`inplace=True` is not taken fo
         "y = x[[0, 1]]; y.add_(1)",
         "y = x.repeat(1, 1); y.add_(1)",
         "y = x; y = y + 1",
-        pytest.param("y = x; y += 1", marks=NEW_STORAGE),
-        pytest.param("y = x; y *= 2", marks=NEW_STORAGE),
+        "y = x; y += 1",
+        "y = x; y *= 2",
         "y = x; x[0] = 0",
         "y = x.view(4)\nwith torch.no_grad(): y.clamp_(0, 1)",
-        pytest.param("y = torch.nn.functional.relu(x, inplace=True)", marks=NO_WRITE),
-        pytest.param("y = torch.nn.ReLU(inplace=True)(x)", marks=NO_WRITE),
+        "y = torch.nn.functional.relu(x, inplace=True)",
+        "y = torch.nn.ReLU(inplace=True)(x)",
     ],
 )
 def test_versions_are_those_of_real_tensors(lines):

@@ -10,9 +10,9 @@ from enum import Enum
 
 from autodetach.domain.graph import NO_LEAVES, Guard, Leaf, Leaves, Node, Point
 from autodetach.domain.operations import Operations
+from autodetach.domain.shapes import Shape
 from autodetach.domain.storage import Storages
 from autodetach.domain.values import Frame, Function, Instance, Obj, Value
-from autodetach.queries.facts import Shape
 from autodetach.source.program import Located, Site, SourceFile
 
 

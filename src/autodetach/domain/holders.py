@@ -9,6 +9,7 @@ from functools import partial
 from autodetach.domain.events import Escape
 from autodetach.domain.graph import NO_SUMS, Node
 from autodetach.domain.heap import NEVER, Cell
+from autodetach.domain.shapes import Shape
 from autodetach.domain.state import State
 from autodetach.domain.values import (
     ITEMS,
@@ -23,7 +24,6 @@ from autodetach.domain.values import (
     Tup,
     Value,
 )
-from autodetach.queries.facts import Shape
 from autodetach.source.program import Located
 
 TRACKED = (Ref, Choice)  # reading any other value leaves no trace

@@ -21,6 +21,9 @@ class Write:
 class Storage:
     writes: list[Write] = field(default_factory=list)
 
+    def write(self, point: Point, expr: Located | None, path: Guard, time: int) -> None:
+        self.writes.append(Write(point, expr, path, time))
+
     def version(self, time: int) -> int:
         """How often it had been written by then. A node saves its tensors as of its own time."""
         return bisect_left(self.writes, time, key=lambda write: write.time)

@@ -11,7 +11,6 @@ from autodetach.domain.holders import held
 from autodetach.domain.joins import guarded
 from autodetach.domain.operations import Operation
 from autodetach.domain.state import State
-from autodetach.domain.storage import Write
 from autodetach.domain.totals import note_change
 from autodetach.domain.values import Const, Instance, Plain, Ref, Role, Value
 from autodetach.source.program import Located
@@ -55,6 +54,8 @@ def _saved(operation: Operation, refs: list[Ref], result: Ref, weighted: bool) -
     saved = [result.symbol] if operation.saves_output else []
     if operation.saves_input and refs:
         saved.append(refs[0].symbol)
+    if operation.saves_others and not operation.saves_operands and refs and refs[0].node:
+        saved += [ref.symbol for ref in refs[1:]]
     if operation.saves_operands:
         graphs = sum(ref.node is not None for ref in refs) + weighted
         saved += [ref.symbol for ref in refs if graphs > (ref.node is not None)]
@@ -67,9 +68,14 @@ def view(m: State, result: Ref, base: Ref) -> None:
     m.trace.known.storages.share(result.symbol, base.symbol)
 
 
+def same_storage(m: State, result: Ref, written: Ref) -> None:
+    """The result of an in-place operation is the tensor that it wrote."""
+    m.trace.known.storages.share(result.symbol, written.symbol)
+
+
 def write(m: State, ref: Ref, expr: Located | None) -> None:
     """Give the tensor's storage a new version."""
-    m.trace.known.storages.of(ref.symbol).writes.append(Write(m.point, expr, m.path, m.tick()))
+    m.trace.known.storages.of(ref.symbol).write(m.point, expr, m.path, m.tick())
 
 
 def is_scalar(m: State, ref: Ref) -> bool:
@@ -114,10 +120,11 @@ def changed_in_place(
     write(m, ref, expr)
     if not m.grad:
         return ref
-    own = m.trace.operations[name].saves
-    result = operate(m, name.removesuffix("_") if own else "clone", [ref, *others], expr)
+    result = operate(m, name, [ref, *others], expr)
     if not result.node:
         return ref
+    result.node.op = "clone" if m.trace.operations[name].overwrites else name.removesuffix("_")
+    same_storage(m, result, ref)
     change_base(m, ref, result, expr)
     if holder:
         owner, target = holder

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 
+from autodetach.domain.shapes import Shape
 from autodetach.edit import layout
 from autodetach.edit.naming import imported_as, module_name, unused_name
-from autodetach.queries.facts import Operand, Rebinding, Shape
+from autodetach.queries.facts import Named, Operand
 from autodetach.source.program import Site
 from autodetach.source.text import Splice
 
@@ -101,12 +102,12 @@ def _copied(site: Site, holders: tuple[tuple[str, Shape], ...]) -> tuple[list[st
     ], splices
 
 
-def rebind(rebinding: Rebinding) -> list[Splice]:
+def rebind(rebinding: Named, zero: bool = False) -> list[Splice]:
     site, holders = rebinding.statement, rebinding.holders
     layer = unused_name(site, "layer", "module") if rebinding.through else ""
     holders = tuple((f"{layer}.{name}" if layer else name, shape) for name, shape in holders)
     zeros = [f"{name} = 0" for name, _ in holders]
-    lines, splices = (zeros, []) if rebinding.zero else _detached(site, holders)
+    lines, splices = (zeros, []) if zero else _detached(site, holders)
     if rebinding.frozen:
         lines, splices = _copied(site, holders)
     if rebinding.through:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from autodetach.edit.obligations import Obligation, safety_of
 from autodetach.edit.safety import Safety
-from autodetach.queries.facts import Cut, Fact, Failure, Operand, Rebinding, RetainedGraph
+from autodetach.queries.facts import Fact, Failure, Named, Operand, RetainedGraph
 from autodetach.source.program import Site
 from autodetach.source.settings import Settings
 
@@ -69,20 +69,26 @@ class AddImport:
     line: str
 
 
+@dataclass(frozen=True)
+class Restart:
+    """Sums get 0 again."""
+
+    sums: Named
+
+
 Edit = (
-    Operand | Rebinding | CallMethod | Replace | DropCall | DropArgument | Insert | Move | AddImport
+    Operand
+    | Named
+    | Restart
+    | CallMethod
+    | Replace
+    | DropCall
+    | DropArgument
+    | Insert
+    | Move
+    | AddImport
 )
-"""An `Operand` or a `Rebinding` asks for a detach that suits its shape."""
-
-
-def requiring_grad(cut: Cut) -> tuple[Edit, ...]:
-    """The cut for a tensor that `autograd.grad` differentiates by, which must require grad."""
-    return tuple(
-        CallMethod(part.site, ("detach", "requires_grad_"))
-        if isinstance(part, Operand) and part.shape.kind in ("tensor", "unknown")
-        else part
-        for part in cut
-    )
+"""An `Operand` or a `Named` asks for a detach that suits its shape."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +97,7 @@ class Repair:
 
     title: str
     obligations: tuple[Obligation, ...]
-    edits: tuple[Edit, ...] | Cut
+    edits: tuple[Edit, ...]
     accepts: tuple[str, ...] = ()
 
     @property

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterable
 from pathlib import Path
 
+from autodetach.domain.shapes import Shape
 from autodetach.edit import detaching, layout
 from autodetach.edit.edits import (
     AddImport,
@@ -16,8 +17,9 @@ from autodetach.edit.edits import (
     Insert,
     Move,
     Replace,
+    Restart,
 )
-from autodetach.queries.facts import Operand, Rebinding, Shape
+from autodetach.queries.facts import Named, Operand
 from autodetach.source.program import Site
 from autodetach.source.text import Splice, coalesced
 
@@ -48,8 +50,10 @@ def _rendered(edit: Edit) -> tuple[Site, list[Splice]]:
             return site, [Splice(site.end, site.end, "".join(f".{name}()" for name in methods))]
         case Operand():
             return edit.site, detaching.detach_operand(edit)
-        case Rebinding():
+        case Named():
             return edit.statement, detaching.rebind(edit)
+        case Restart(sums):
+            return sums.statement, detaching.rebind(sums, zero=True)
         case Replace(site, text, until):
             return site, [Splice(site.start, until.start if until else site.end, text)]
         case Insert(site, side, lines):

@@ -28,7 +28,10 @@ class Component:
     @property
     def first(self) -> Path:
         """A target to name when something goes wrong with the whole group."""
-        return min(self.targets, key=lambda path: not triggers(self.texts[path]))
+        return min(self.targets, key=lambda path: not self.trains(path))
+
+    def trains(self, path: Path) -> bool:
+        return triggers(self.texts[path])
 
 
 def code_of(

@@ -57,7 +57,7 @@ class Index:
         return self.may(Effect.DIFFERENTIATES, file, node)
 
     def nearby(self, file: SourceFile, node: ast.AST) -> Uses:
-        """What the code uses, with the functions that it names: any of its file, and imported ones."""
+        """What the code uses, with the functions that it names in its file or imports."""
         if node not in self._nearby:
             found = self._nearby[node] = Uses()
             seen, todo = {node}, [(file, node)]
@@ -81,7 +81,8 @@ class Index:
         """A name and the text for a file that cannot be parsed, or for such parts of a notebook."""
         if path in self.project.errors:
             with suppress(SourceError):
-                yield path.name, read(path).decode(errors="replace")
+                unsaved = self.project.unsaved.get(path)
+                yield path.name, unsaved.code if unsaved else read(path).decode(errors="replace")
         elif file := self.project.files.get(path) or (
             is_notebook(path) and self.project.file(path)
         ):

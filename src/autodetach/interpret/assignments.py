@@ -9,7 +9,7 @@ from functools import partial
 from autodetach.domain.graph import NO_SUMS
 from autodetach.domain.holders import held
 from autodetach.domain.joins import join
-from autodetach.domain.tensors import change_base, changed_in_place, write
+from autodetach.domain.tensors import change_base, changed_in_place, same_storage, write
 from autodetach.domain.totals import note_change, record_growth, this_sum
 from autodetach.domain.values import (
     ITEMS,
@@ -169,6 +169,10 @@ def run_augmented(m: Machine, node: ast.AugAssign) -> None:
     if type(previous) is Ref and previous.known:
         write(m, previous, node)
     value = binary(m, node.op, previous, term, node)
+    if type(previous) is Ref and previous.known and type(value) is Ref:
+        same_storage(m, value, previous)
+        if value.node:  # what it needs of the old values, PyTorch copies
+            value.node.saved = tuple(s for s in value.node.saved if s != previous.symbol)
     adds = isinstance(node.op, ast.Add | ast.Sub) and bool(m.iterations)
     if type(previous) is Ref and previous.node and not m.grad:
         return

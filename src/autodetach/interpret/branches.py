@@ -24,6 +24,7 @@ from autodetach.domain.values import (
     MAIN,
     NONE,
     REST,
+    Call,
     Choice,
     Const,
     Dict,
@@ -37,7 +38,6 @@ from autodetach.domain.values import (
 )
 from autodetach.interpret.machine import Machine
 from autodetach.interpret.unknown import not_run
-from autodetach.libraries.python.reflection import is_instance
 
 _NEGATED = {
     ast.NotEq: ast.Eq,
@@ -162,7 +162,8 @@ def compare(m: Machine, node: ast.Compare, kept: bool = True) -> Value:
     subject = node.left
     if type(subject) is ast.Call and getattr(subject.func, "id", "") == "type" and subject.args:
         value, kind = m.evaluate(subject.args[0]), m.evaluate(node.comparators[0])
-        return boolean(m, sign * is_instance(m, value, kind))
+        answer = m.call(Library("builtins.isinstance"), Call(subject, [value, kind]))
+        return boolean(m, sign * truth(m, answer))
     left, *others = [m.evaluate(operand) for operand in (node.left, *node.comparators)]
     right = others[0]
     if kept and op is not ast.Is:  # tensors give a tensor, and numbers a bool

@@ -102,7 +102,8 @@ def call_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
         return _instance_method(m, receiver, name, call)
     if type(receiver) is Choice:
         found = [option for _, option in m.possible(receiver) if option is not NONE]
-        if found and all(type(v) is Instance and v.base.optimizer for v in found):
+        optimizers = found and all(type(v) is Instance and v.base.optimizer for v in found)
+        if optimizers and not any(m.graphs(value) for value in call.values):
             # Whichever of them the program uses, the step is taken.
             return [call_method(m, optimizer, name, call) for optimizer in found][-1]
         return each(m, receiver, lambda option: call_method(m, option, name, call))

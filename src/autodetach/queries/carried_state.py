@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cache, partial
 
 from autodetach.domain.events import Backward
@@ -12,7 +12,7 @@ from autodetach.domain.graph import MOVES, Guard, Iteration, Node, sources, upst
 from autodetach.domain.values import Instance
 from autodetach.queries import holders, roles
 from autodetach.queries.exposure import expose
-from autodetach.queries.facts import CarriedState, Cut
+from autodetach.queries.facts import CarriedState, Passage, Stop
 from autodetach.queries.observed import Observed
 from autodetach.queries.resets import resettable, unreset_layers
 from autodetach.queries.reuse import Reuse, below, crossing_holds, first_below
@@ -88,14 +88,10 @@ def _describe(
         buffer = not target and roles.is_buffer(timeline, event, own)
         buffer = buffer or roles.is_collection_of_predictions(event, own[0])
         watched = any(hold in sources(n, MOVES - {"hold"}) for n in watching for hold in own)
-        cuts = (
-            ()
-            if buffer or watched
-            else tuple(dict.fromkeys(_cuts(timeline, reuse, own, iteration)))
-        )
-        if target and not watched and (cut := holders.at_write(timeline, own)):
-            cuts = cut, holders.of_any_shape(cut)
-        if total := resummed(timeline, reuse, failure, own, iteration, cuts):
+        passage = Passage() if buffer or watched else _passage(timeline, reuse, own, iteration)
+        if target and not watched and (stored := holders.stored(timeline, own)):
+            passage = Passage(stored=stored)
+        if total := resummed(timeline, reuse, failure, own, iteration, passage):
             out.facts.resummed.append(total)
             out.exposures[total.site].add_holders(own)
             continue
@@ -106,7 +102,7 @@ def _describe(
                 own[0].site,
                 tuple(dict.fromkeys(holders.holder_name(hold) for hold in own)),
                 failure,
-                cuts,
+                (passage,),
                 _loop_site(iteration),
                 timeline.is_foreign(event),
                 learned_start,
@@ -122,38 +118,40 @@ def _loop_site(iteration: Iteration | None) -> Site | None:
     return iteration.loop.point.site() if iteration and iteration.loop.point else None
 
 
-def _cuts(
+def _passage(
     timeline: Timeline, reuse: Reuse, holds: list[Node], iteration: Iteration | None
-) -> Iterator[Cut]:
-    """The ways to cut, the most natural first. The engine tries them in turn."""
+) -> Passage:
     event, hold = reuse.event, holds[0]
-    live = any(roles.is_live(timeline, hold) for hold in holds)
-    anchors: list[holders.Anchor] = []
-    for node, point in timeline.trace.dropped_cuts:
-        written = point.statement
-        if node.kind == "read" and node.parents[0] in holds and len(holds) == 1:
-            if node.site.words == holders.holder_name(hold):
-                anchors.append((point, point.site(written), "instead"))
-    found = [holders.rebinding(timeline, event, holds, anchor) for anchor in anchors]
-    at_write = None if live else holders.at_write(timeline, holds)
-    returned = any(holders.is_returned(hold) for hold in holds)  # a cut there hits every caller
+
+    def named(anchors: Iterable[holders.Anchor]) -> tuple[Stop, ...]:
+        return tuple(holders.named_at(timeline, event, holds, anchor) for anchor in anchors)
+
+    dropped: list[holders.Anchor] = [
+        (point, point.site(), "instead")
+        for node, point in timeline.trace.dropped_cuts
+        if node.kind == "read" and node.parents[0] in holds and len(holds) == 1
+        if node.site.words == holders.holder_name(hold)
+    ]
     feeders = holders.feeders(timeline, holds, _iteration_start(hold, iteration))
     feeders = [] if any(roles.is_live(timeline, feeder) for feeder in feeders) else feeders
-    at_feeders = holders.at_write(timeline, feeders)
-    beside = all(feeder.cell[0] is hold.cell[0] for feeder in feeders)
-    found += [at_feeders if beside else None, None if returned else at_write]
-    anchors = list(holders.after_update(timeline, event, iteration))
+    updates = list(holders.after_update(timeline, event, iteration))
     if reuse.earlier and kind_of(reuse.earlier) != kind_of(event):
-        anchors = [*holders.after_update(timeline, reuse.earlier, None), *anchors]
-    if not live and isinstance(hold.point.statement, ast.Assign | ast.AnnAssign):
-        anchors.append((hold.point, hold.point.site(), "after"))
-    anchors += holders.before_use(event, holds, iteration) if iteration else []
-    found += [holders.rebinding(timeline, event, holds, anchor) for anchor in anchors]
-    if returned and reuse.earlier:
-        found += holders.inside_update(timeline, reuse.earlier, holds)
-    for cut in filter(None, [*found, at_write, at_feeders]):
-        yield cut
-        yield holders.of_any_shape(cut)
+        updates = [*holders.after_update(timeline, reuse.earlier, None), *updates]
+    assigned = isinstance(hold.point.statement, ast.Assign | ast.AnnAssign)
+    returned = any(holders.is_returned(hold) for hold in holds)
+    earlier = reuse.earlier if returned else None
+    return Passage(
+        stored=holders.stored(timeline, holds),
+        fed=holders.stored(timeline, feeders),
+        dropped=named(dropped),
+        after_update=named(updates),
+        after_storing=named([(hold.point, hold.point.site(), "after")])[0] if assigned else (),
+        before_use=named(holders.before_use(event, holds, iteration) if iteration else ()),
+        in_helper=tuple(holders.inside_update(timeline, earlier, holds)) if earlier else (),
+        live=any(roles.is_live(timeline, hold) for hold in holds),
+        returned=returned,
+        fed_nearby=all(feeder.cell[0] is hold.cell[0] for feeder in feeders),
+    )
 
 
 def _iteration_start(hold: Node, iteration: Iteration | None) -> int:
@@ -217,12 +215,12 @@ def growing_state(timeline: Timeline, out: Observed) -> None:
             first = holds[0]
             if first in timeline.reached or first in timeline.escaped:
                 continue
-            cut = holders.rebinding(
+            after = holders.named_at(
                 timeline, None, holds, (first.point, first.point.site(), "after")
             )
             names = tuple(dict.fromkeys(holders.holder_name(hold) for hold in holds))
-            cuts = (cut, holders.of_any_shape(cut)) if cut else ()
+            passages = (Passage(after_storing=after),)
             expose(timeline, out.exposures[first.site], holds, first.point)
             out.facts.carried.append(
-                CarriedState(first.site, names, None, cuts, _loop_site(iteration))
+                CarriedState(first.site, names, None, passages, _loop_site(iteration))
             )

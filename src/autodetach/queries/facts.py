@@ -6,53 +6,49 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from autodetach.domain.shapes import Shape
 from autodetach.domain.values import Reset
 from autodetach.source.program import Site
 
 
-@dataclass(frozen=True, slots=True)
-class Shape:
-    """How tensors lie in a value. `item` is the shape of a tuple's, list's or dict's items."""
-
-    kind: Literal["tensor", "tuple", "list", "dict", "none", "plain", "unknown", "object", "mixed"]
-    item: Shape | None = None
-    optional: bool = False  # it may be None
-
-    def either(self, other: Shape | None) -> Shape:
-        if other is None or other == self:
-            return self
-        if self.kind == "none" or other.kind == "none":
-            rest = other if self.kind == "none" else self
-            return Shape(rest.kind, rest.item, True)
-        if self.kind != other.kind:
-            return Shape("mixed")
-        item = self.item.either(other.item) if self.item else None
-        return Shape(self.kind, item, self.optional or other.optional)
-
-
 @dataclass(frozen=True)
 class Operand:
-    """An expression whose value could be cut from its graph."""
+    """An expression whose value has a graph."""
 
     site: Site
     shape: Shape
 
 
 @dataclass(frozen=True)
-class Rebinding:
-    """A place beside a statement where holders could be given their own detached value."""
+class Named:
+    """Holders, as code beside a statement can name them."""
 
     statement: Site
     side: Literal["before", "after", "instead"]
     holders: tuple[tuple[str, Shape], ...]
     # For holders that only `modules()` reaches: the model, and a layer's attribute to test for.
     through: tuple[str, str] | None = None
-    zero: bool = False  # they are sums, and get 0 instead
-    frozen: bool = False  # they are fields of a dataclass that has to be copied
+    frozen: bool = False  # they are fields of a frozen dataclass
 
 
-Cut = tuple[Operand | Rebinding, ...]
-"""One way to stop a graph, in as many places as that takes."""
+Stop = tuple[Operand | Named, ...]
+"""One moment on a graph's way, with all the expressions or holders that have it then."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Where a graph can be named on its way from one step into the next."""
+
+    stored: Stop = ()  # what is put into the holders
+    fed: Stop = ()  # what is put into the sums and lists behind them
+    dropped: tuple[Stop, ...] = ()  # at a `detach()` whose result nothing takes
+    after_update: tuple[Stop, ...] = ()  # from the loop's function inwards
+    after_storing: Stop = ()
+    before_use: tuple[Stop, ...] = ()
+    in_helper: tuple[Stop, ...] = ()  # in the function that updates, and then returns it
+    live: bool = False  # a backward of its own step still needs what is stored
+    returned: bool = False  # what is stored is the result of a helper, which others may call
+    fed_nearby: bool = False  # those sums and lists are on the holders' own object
 
 
 class Doubt(NamedTuple):
@@ -103,7 +99,7 @@ class CarriedState(Fact):
     site: Site
     names: tuple[str, ...]
     failure: Failure | None  # None: it grows in a loop that never backpropagates
-    cuts: tuple[Cut, ...]
+    passages: tuple[Passage, ...]  # one for each loop that carries it
     loop: Site | None = None
     foreign: bool = False  # a model from outside the project takes part
     learned_start: Site | None = None  # weights that only the first iteration reaches without it
@@ -152,7 +148,7 @@ class ResummedLoss(Fact):
     takes_number: bool = False
     item_calls: tuple[Site, ...] = ()
     restart: tuple[Site, Literal["before", "after"]] | None = None  # where it could be zeroed
-    cuts: tuple[Cut, ...] = ()
+    passage: Passage = field(default_factory=Passage)
     of_a_layer: bool = False  # a `forward` adds to it, starting from a plain 0
 
 
@@ -168,7 +164,8 @@ class SharedGraph(Fact):
         "weighting",  # it only weights or targets a fresh term
         "learning",  # weights are meant to learn through it
     ]
-    cuts: tuple[Cut, ...] = ()
+    made: tuple[Stop, ...] = ()  # where it is computed or stored, if no other backward needs that
+    taken_up: Stop = ()  # where this backward's own graph starts from it
     differentiated: bool = False  # `autograd.grad` takes it as an input
     keeps_weights: bool = False  # the gradients that a cut drops are never stepped
 
@@ -181,7 +178,7 @@ class LoadedData(Fact):
     pickled: bool
     file_name: str | None
     failure: Failure
-    cut: Cut
+    tensors: Stop  # the first expressions on its way that are known to be tensors
 
 
 @dataclass(frozen=True)

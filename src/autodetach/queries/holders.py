@@ -1,19 +1,19 @@
-"""Naming holders, and the places where they could be cut from their graph."""
+"""Naming holders, at the places that their graph passes."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Literal
 
 from autodetach.domain.backward import name_objects
 from autodetach.domain.events import Access, Backward, Step, Term
 from autodetach.domain.graph import MOVES, Iteration, Node, Point, above, sources, upstream
+from autodetach.domain.shapes import Shape
 from autodetach.domain.values import ITEMS, Dict, Frame, Instance, List, Obj, options
 from autodetach.index.bindings import is_bound
 from autodetach.index.files import own_parts
-from autodetach.queries.facts import Cut, Operand, Rebinding, Shape
+from autodetach.queries.facts import Named, Operand, Stop
 from autodetach.queries.reuse import below
 from autodetach.queries.timeline import Timeline
 from autodetach.source.program import Site
@@ -61,16 +61,16 @@ def is_returned(hold: Node) -> bool:
     return read.kind == "read" and hold.point in read.point.stack()[1:]
 
 
-def inside_update(timeline: Timeline, earlier: Backward, holds: list[Node]) -> Iterator[Cut | None]:
-    """Cut the variables of the helper that made the earlier update, and then gave them back."""
+def inside_update(timeline: Timeline, earlier: Backward, holds: list[Node]) -> Iterator[Stop]:
+    """The variables of the helper that made the earlier update, and then gave them back."""
     inner = [found for hold in holds for found in sources(hold.parents[0], MOVES - {"hold"})]
     for anchor in after_update(timeline, earlier, None):
         if all(hold.kind == "hold" and hold.cell[0] is anchor[0].frame for hold in inner):
-            yield rebinding(timeline, None, inner, anchor)
+            yield named_at(timeline, None, inner, anchor)
 
 
-def at_write(timeline: Timeline, holds: list[Node]) -> Cut | None:
-    """Cut what is being stored: the variables that go into it, or else the whole value."""
+def stored(timeline: Timeline, holds: list[Node]) -> Stop:
+    """What is being stored: the variables that go into it, or else the whole value."""
     found: dict[Operand, None] = {}
     for hold in holds:
         source = timeline.trace.values.get(hold.expr) if hold.expr else None
@@ -83,7 +83,7 @@ def at_write(timeline: Timeline, holds: list[Node]) -> Cut | None:
         elif source is not None:
             found[Operand(hold.point.site(source), shape_at(timeline, hold))] = None
         else:
-            return None
+            return ()
     return tuple(found)
 
 
@@ -96,7 +96,7 @@ def _term(timeline: Timeline, hold: Node) -> Term | None:
 
 
 def feeders(timeline: Timeline, holds: list[Node], since: int) -> list[Node]:
-    """The running sums and the lists behind these, which would go on growing after a cut here."""
+    """The running sums and the lists behind these, which grow by themselves."""
 
     def grows(hold: Node) -> bool:
         if is_appended(hold):
@@ -129,10 +129,8 @@ def _container(timeline: Timeline, hold: Node) -> tuple[str, Shape]:
     return holder_name(hold), shape
 
 
-def rebinding(
-    timeline: Timeline, event: Backward | None, holds: list[Node], anchor: Anchor
-) -> Cut | None:
-    """Give the holders their detached values at the anchor, if they can be named there."""
+def named_at(timeline: Timeline, event: Backward | None, holds: list[Node], anchor: Anchor) -> Stop:
+    """The holders as code at the anchor can name them; nothing if it cannot."""
     point, statement, side = anchor
     named: dict[tuple[str, Shape], None] = {}
     through, frozen = None, False
@@ -151,27 +149,27 @@ def rebinding(
             if same_code and hold.expr is not None and hold.point.frame is point.frame:
                 pass
             elif key.startswith("__"):  # outside its class, Python spells it differently
-                return None
+                return ()
             elif direct:
                 text = f"{direct.text}.{key}"
                 frozen |= bool(owner.cls and owner.cls.frozen)
             elif rooted and (through is None or through[0] == rooted.root):
                 text, through = f".{key}", through or (rooted.root, key)
             elif not (same_code and hold.expr):
-                return None
+                return ()
         elif not same_code and owner is not point.frame:
             names = [name for name, v in point.frame.cells.items() if owner in options(v)]
             names = names or _as_attribute(owner, point.frame)
             if len(names) != 1:
-                return None
+                return ()
             text, shape = names[0], UNKNOWN
         if text.isidentifier() and not _is_set(text, statement, side):
-            return None
+            return ()
         named[text, shape] = None
     inside = tuple((text[1:], shape) for text, shape in named if text.startswith("."))
     plain = tuple(pair for pair in named if not pair[0].startswith("."))
-    found = [Rebinding(statement, side, plain, frozen=frozen)] if plain else []
-    return (*found, Rebinding(statement, side, inside, through)) if inside else tuple(found)
+    found = [Named(statement, side, plain, frozen=frozen)] if plain else []
+    return (*found, Named(statement, side, inside, through)) if inside else tuple(found)
 
 
 def _is_set(name: str, anchor: Site, side: Side) -> bool:
@@ -245,13 +243,3 @@ def before_use(event: Backward, holds: list[Node], iteration: Iteration) -> Iter
                 statement = around
         if not isinstance(statement, ast.FunctionDef):
             yield point, point.site(statement), "before"
-
-
-def of_any_shape(cut: Cut) -> Cut:
-    """The same cut, written so that it takes None and nested state."""
-    return tuple(
-        replace(part, shape=UNKNOWN)
-        if isinstance(part, Operand)
-        else replace(part, holders=tuple((name, UNKNOWN) for name, _ in part.holders))
-        for part in cut
-    )

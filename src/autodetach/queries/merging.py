@@ -40,11 +40,10 @@ def _with_flags(first: Failing, second: Failing) -> Failing:
 
 
 def _carried(first: CarriedState, second: CarriedState) -> CarriedState:
-    """Several loops may carry one holder. Then a cut may have to be made for each."""
+    """Several loops may carry one holder."""
     united = _with_flags(first, second)
     if first.failure and second.failure and first.failure.backward != second.failure.backward:
-        pairs = [tuple(dict.fromkeys(a + b)) for a, b in zip(first.cuts, second.cuts, strict=False)]
-        united = replace(united, cuts=tuple(dict.fromkeys(pairs)))
+        united = replace(united, passages=tuple(dict.fromkeys(first.passages + second.passages)))
     elif len(second.names) > len(first.names) and second.failure:
         united = _with_flags(second, first)
     return replace(
@@ -56,7 +55,9 @@ def _carried(first: CarriedState, second: CarriedState) -> CarriedState:
 
 
 def _loaded(first: LoadedData, second: LoadedData) -> LoadedData:
-    return replace(_with_flags(first, second), cut=tuple(dict.fromkeys(first.cut + second.cut)))
+    return replace(
+        _with_flags(first, second), tensors=tuple(dict.fromkeys(first.tensors + second.tensors))
+    )
 
 
 def _total(first: GrowingTotal, second: GrowingTotal) -> GrowingTotal:
@@ -100,7 +101,11 @@ def merge(runs: list[Observed], has_graph: Callable[[LoadedData], bool]) -> Fact
         lambda x: x.failure.backward if x.reason == "learning" else x.site,
         _with_flags,
     )
-    cut = {fact.site.statement for fact in facts.shared if fact.reason == "weighting" and fact.cuts}
+    cut = {
+        fact.site.statement
+        for fact in facts.shared
+        if fact.reason == "weighting" and any(fact.made)
+    }
     facts.carried = [fact for fact in facts.carried if fact.site.statement not in cut]
     loaded = _once((x for f in all_facts for x in f.loaded), lambda x: x.site, _loaded)
     facts.loaded = [fact for fact in loaded if has_graph(fact)]

@@ -54,7 +54,7 @@ def retained_graphs(timeline: Timeline, out: Observed, doubts: Doubts) -> None:
             continue
         site = event.site
         origins = [source for root in event.roots for source in sources(root, PIECES)]
-        unknown = not origins or any(n.kind == "given" for n in origins)
+        unknown = not origins or any(n.kind == "given" for n in origins) or _only_given(event)
         # Code out of sight may call an entry point again, on the same older graph.
         if timeline.trace.gave_up or unknown or _reaches_older(event, timeline.trace.began):
             outside = Why("its graph comes from code that is not seen, and may be used there again")
@@ -64,11 +64,19 @@ def retained_graphs(timeline: Timeline, out: Observed, doubts: Doubts) -> None:
             out.unseen_models.add(site)
         doubt = doubts.get(site) or _argument(event) or _escape(timeline, event)
         doubt = doubt or _kept_out_of_sight(timeline, event)
+        if doubt and not event.fills_grad:  # who asks for one gradient is likely to want another
+            out.needed_flags.setdefault(site, Why(f"{{}}: {doubt.text}", doubt.site))
+            continue
         flag = event.point.site(event.flag)
         foreign = timeline.is_foreign(event)
         out.facts.retained.append(RetainedGraph(site, flag, foreign, doubt=doubt))
         saving = [node for node in event.reached if node.saves]
         expose(timeline, out.exposures[site], saving, event.point)
+
+
+def _only_given(event: Backward) -> bool:
+    """Whether all the weights behind it are behind an argument."""
+    return any(node.kind == "given" for node in event.reached) and not event.leaves
 
 
 def _reaches_older(event: Backward, time: int) -> bool:

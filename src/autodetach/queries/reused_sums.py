@@ -8,7 +8,7 @@ from typing import Literal
 from autodetach.domain.events import Backward
 from autodetach.domain.graph import MOVES, Iteration, Node
 from autodetach.domain.values import Frame, constant
-from autodetach.queries.facts import Cut, Failure, ResummedLoss
+from autodetach.queries.facts import Failure, Passage, ResummedLoss
 from autodetach.queries.numbers import number_uses
 from autodetach.queries.reuse import Reuse
 from autodetach.queries.timeline import Timeline
@@ -23,7 +23,7 @@ def resummed(
     failure: Failure,
     holds: list[Node],
     iteration: Iteration | None,
-    cuts: tuple[Cut, ...],
+    passage: Passage,
 ) -> ResummedLoss | None:
     hold, event = holds[0], reuse.event
     statement = hold.point.statement
@@ -38,17 +38,17 @@ def resummed(
     ]
     additions = tuple(dict.fromkeys(node.point.site() for node in fresh))
     if not fresh or not all(_only_adds(site.node) for site in additions):
-        return ResummedLoss(hold.point.site(), name, failure, cuts=cuts)
+        return ResummedLoss(hold.point.site(), name, failure, passage=passage)
     caller = event.point.within(fresh[0].point.frame)
     if caller is None or type(hold.cell[0]) is not Frame or event.hidden:
         own = _is_a_layers_own(timeline, hold)
-        return ResummedLoss(additions[0], name, failure, cuts=cuts, of_a_layer=own)
+        return ResummedLoss(additions[0], name, failure, passage=passage, of_a_layer=own)
     every_time = all(n.point.iterations == caller.iterations for n in fresh) and _same_block(
         caller.site(), additions
     )
     if not every_time:
         restart = _restart(additions[0], caller.site())
-        return ResummedLoss(additions[0], name, failure, restart=restart, cuts=cuts)
+        return ResummedLoss(additions[0], name, failure, restart=restart, passage=passage)
     last = max(fresh, key=lambda node: node.time)
     reads = tuple(child.site for child in event.children.get(last, ()) if child.kind == "read")
     takes_number, item_calls = number_uses(
@@ -69,7 +69,7 @@ def resummed(
         takes_number and scalar,
         item_calls,
         None,
-        cuts,
+        passage,
     )
 
 

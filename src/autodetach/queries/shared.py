@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from dataclasses import replace
+from itertools import chain
 
 from autodetach.domain.events import Backward
 from autodetach.domain.graph import (
@@ -18,7 +19,7 @@ from autodetach.domain.graph import (
 )
 from autodetach.domain.values import Instance
 from autodetach.queries import holders
-from autodetach.queries.facts import Cut, Operand, SharedGraph
+from autodetach.queries.facts import Operand, SharedGraph, Stop
 from autodetach.queries.observed import Observed
 from autodetach.queries.reuse import Reuse, below, crossing_holds, first_below, frontier
 from autodetach.queries.timeline import Timeline, kind_of
@@ -196,11 +197,10 @@ def _cuttable(
     inputs = [i for e in timeline.backwards if not e.fills_grad for i in e.inputs or ()]
     made = {source for i in inputs for source in sources(i)}
     differentiated = any(source in made for hold in holds for source in sources(hold))
-    found = _cuts_at_making(timeline, reuse, event)
-    if not differentiated:  # `autograd.grad` needs the very tensor that was used
-        found.append(_cut_at_uses(reuse, event, other))
-    cuts = tuple(dict.fromkeys(filter(None, found)))
-    first = cuts[0][0] if cuts else None
+    making = tuple(dict.fromkeys(filter(None, _where_made(timeline, reuse, event))))
+    # `autograd.grad` needs the very tensor that was used.
+    taken_up = () if differentiated else _where_taken_up(reuse, event, other) or ()
+    first = next(chain(*making, taken_up), None)
     hold = _given_to(timeline, event, first) or next(iter(_holds_in_sight(event, node)), node)
     site = first.site if isinstance(first, Operand) else hold.site
     named = isinstance(site.node, ast.Name | ast.Attribute) and isinstance(first, Operand)
@@ -209,7 +209,8 @@ def _cuttable(
         site.text if named else _name(hold),
         reuse.failure(),
         "untrained" if reason == "untrained" else "weighting",
-        cuts,
+        making,
+        taken_up,
         differentiated,
         reason == "untrained" and not timeline.is_foreign(event),
     )
@@ -224,7 +225,7 @@ def _given_to(timeline: Timeline, event: Backward, cut: object) -> Node | None:
     return next((h for h in holds if h.expr and values.get(h.expr) is cut.site.node), None)
 
 
-def _cuts_at_making(timeline: Timeline, reuse: Reuse, event: Backward) -> list[Cut | None]:
+def _where_made(timeline: Timeline, reuse: Reuse, event: Backward) -> list[Stop | None]:
     """Where the tensor is made, if no other pass needs its graph."""
     node, once = reuse.node, made_before_loop(reuse)
     behind = timeline.weights_above(node)
@@ -242,7 +243,7 @@ def _is_item_store(statement: ast.stmt) -> bool:
     return type(statement) is ast.Assign and type(statement.targets[0]) is ast.Subscript
 
 
-def _cut_at_uses(reuse: Reuse, event: Backward, other: Backward | None) -> Cut | None:
+def _where_taken_up(reuse: Reuse, event: Backward, other: Backward | None) -> Stop | None:
     """Where this pass takes the tensor up."""
     start = made_before_loop(reuse) or (reuse.step.time if reuse.step and not other else 0)
     uses = _own_nodes(event, other, reuse.node, start)
@@ -254,7 +255,7 @@ def _cut_at_uses(reuse: Reuse, event: Backward, other: Backward | None) -> Cut |
     return tuple(dict.fromkeys(Operand(use.site, holders.TENSOR) for use in uses))
 
 
-def _at_making(timeline: Timeline, holds: list[Node]) -> Cut | None:
+def _at_making(timeline: Timeline, holds: list[Node]) -> Stop | None:
     found = []
     for hold in holds:
         source = timeline.trace.values.get(hold.expr) if hold.expr else None

@@ -20,9 +20,10 @@ from autodetach.domain.graph import (
     holders_of,
     sources,
 )
+from autodetach.domain.shapes import Shape
 from autodetach.domain.values import Choice, Const, Plain, Ref, options
 from autodetach.queries.exposure import Exposure
-from autodetach.queries.facts import GrowingTotal, Operand, Shape
+from autodetach.queries.facts import GrowingTotal, Operand
 from autodetach.queries.numbers import has_alias, number_uses
 from autodetach.queries.observed import GAVE_UP, Observed, Why, conditions_of
 from autodetach.queries.timeline import Timeline

@@ -12,7 +12,6 @@ from pathlib import Path
 from autodetach.engine.grouping import Component, components, imports_of
 from autodetach.engine.results import Report, Verdict
 from autodetach.engine.verdicts import span_of
-from autodetach.index.outline import triggers
 from autodetach.report.terminal import relative
 from autodetach.source.document import Document, SourceError, load
 from autodetach.source.imports import Resolver
@@ -101,7 +100,7 @@ def _naming_linked(error: SourceError, group: Component | None) -> SourceError:
     if error.position or group is None or len(group.targets) == 1:
         return error
     others = sorted(group.targets.keys() - {error.path})
-    others.sort(key=lambda path: not triggers(group.texts[path]))
+    others.sort(key=lambda path: not group.trains(path))
     names = ", ".join(relative(path, error.path.parent) for path in others[:_MOST_NAMED])
     more = f" and {len(others) - _MOST_NAMED} more" if others[_MOST_NAMED:] else ""
     cost = f"findings may be missing in the files linked to it by imports: {names}{more}"

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from autodetach.queries.facts import CarriedState, Facts, GrowingTotal, RetainedGraph
-from autodetach.runtime import repairs
+from autodetach.runtime import places
 from autodetach.runtime.old_graphs import add_old_graph
 from autodetach.runtime.probe.records import Run
 from autodetach.runtime.sites import Sites, place_of
@@ -17,7 +17,7 @@ from autodetach.source.variables import callee
 
 
 def amend(project: Project, facts: Facts, run: Run, targets: Collection[Path]) -> Facts:
-    """`facts`, changed in place. A static fact that a run confirms stays, for its better cuts."""
+    """`facts`, changed in place. One that the run confirms stays, as it knows more places."""
     sites = Sites(project, targets)
     _crashes(facts, run)
     _loads(facts, run, sites)
@@ -93,27 +93,27 @@ def _growths(facts: Facts, run: Run, sites: Sites) -> None:
         facts.totals = [fact for fact in facts.totals if place_of(fact.site) not in used]
         facts.carried = [f for f in facts.carried if f.failure or place_of(f.site) not in used]
     for growth in run.growths:
-        holder, name = growth.holder, repairs.last_name(growth.holder.name)
-        site = repairs.setter(sites, holder)
+        holder, name = growth.holder, places.last_name(growth.holder.name)
+        site = places.setter(sites, holder)
         if not site:
             continue
-        places = set(holder.made)
+        made = set(holder.made)
         for number, total in enumerate(facts.totals):
-            if place_of(total.site) in places:
+            if place_of(total.site) in made:
                 facts.totals[number] = replace(total, escapes=False, doubt=None)
         known = [fact.site for fact in facts.totals] + [fact.site for fact in facts.carried]
         if any(other.statement == site or place_of(other) in holder.made[1:] for other in known):
             continue
-        if any(name in map(repairs.last_name, fact.names) for fact in facts.carried):
+        if any(name in map(places.last_name, fact.names) for fact in facts.carried):
             continue
         direct = holder.made[:1] == sites.own(holder.made)[:1]
-        if direct and (term := repairs.term(site, holder)):
+        if direct and (term := places.term(site, holder)):
             total = GrowingTotal(site, holder.name, (term,), growth.backpropagated, False)
             facts.totals.append(total)
         else:
-            cuts = tuple(repairs.lap_cuts(sites, growth))
+            passages = (places.growing_passage(sites, growth),)
             loop = sites.statement((growth.loop,))
-            facts.carried.append(CarriedState(site, (holder.name,), None, cuts, loop))
+            facts.carried.append(CarriedState(site, (holder.name,), None, passages, loop))
 
 
 def _clips(facts: Facts, run: Run, sites: Sites) -> None:
@@ -126,5 +126,5 @@ def _clips(facts: Facts, run: Run, sites: Sites) -> None:
     ]
     known = {fact.site for fact in facts.clips}
     for site, clip in idle.items():
-        if site not in known | acted and (fact := repairs.misplaced(sites, clip)):
+        if site not in known | acted and (fact := places.misplaced(sites, clip)):
             facts.clips.append(fact)

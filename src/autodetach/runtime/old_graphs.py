@@ -7,15 +7,16 @@ from typing import Literal
 
 from autodetach.queries.facts import (
     CarriedState,
-    Cut,
     Facts,
     Failure,
     LoadedData,
     Operand,
+    Passage,
     SharedGraph,
+    Stop,
     UnresetLayers,
 )
-from autodetach.runtime import repairs
+from autodetach.runtime import places
 from autodetach.runtime.probe.records import Holder, OldGraph
 from autodetach.runtime.sites import Sites, place_of, scope
 from autodetach.source.program import Site
@@ -51,14 +52,14 @@ def _overlap(known: Failure, seen: Failure) -> bool:
 
 
 def _is_known(facts: Facts, holder: Holder, sites: Sites) -> bool:
-    name, places = repairs.last_name(holder.name), set(holder.made)
+    name, made = places.last_name(holder.name), set(holder.made)
     named = [known for fact in facts.carried if fact.failure for known in fact.names]
     named += [fact.name for fact in facts.resummed] + [fact.name for fact in facts.shared]
-    if name in map(repairs.last_name, named):
+    if name in map(places.last_name, named):
         return True
     if holder.layer:
         return any(
-            place_of(site) in places or holder.layer.class_name == class_name.rpartition(".")[2]
+            place_of(site) in made or holder.layer.class_name == class_name.rpartition(".")[2]
             for fact in facts.unreset
             for site, class_name in fact.layers
         )
@@ -70,25 +71,28 @@ def _add_state(
 ) -> None:
     unreset = [holder for holder in holders if holder.layer and not _is_reset(holder, sites)]
     if unreset:
-        end = repairs.end_of_step(sites, old, unreset[0])
+        end = places.end_of_step(sites, old, unreset[0])
         layers = [holder.layer for holder in unreset if holder.layer]
-        kept = [repairs.setter(sites, holder) or failure.made for holder in unreset]
+        kept = [places.setter(sites, holder) or failure.made for holder in unreset]
         described = dict.fromkeys(zip(kept, (layer.class_name for layer in layers), strict=True))
-        resets = tuple(repairs.resets(end, layers)) if end else ()
+        resets = tuple(places.resets(end, layers)) if end else ()
         facts.unreset.append(UnresetLayers(failure, tuple(described), resets))
     by_site: dict[Site, list[Holder]] = {}
     for holder in holders:
         if holder not in unreset:
-            by_site.setdefault(repairs.setter(sites, holder) or failure.made, []).append(holder)
+            by_site.setdefault(places.setter(sites, holder) or failure.made, []).append(holder)
     loop = sites.statement((old.loop,)) if old.loop else None
     start = sites.statement(old.learned_start)
     for site, group in by_site.items():
         # Cutting a sum that is backpropagated is only one of the ways to repair it.
-        cuts = () if group[0].is_loss else tuple(repairs.state_cuts(sites, old, group))
+        passage = Passage() if group[0].is_loss else places.passage(sites, old, group)
         names = tuple(holder.name for holder in group)
-        is_buffer = not cuts and group[0].backpropagated and group[0].form.kind == "list"
+        is_buffer = group[0].backpropagated and group[0].form.kind == "list"
+        is_buffer &= not passage.after_update
         facts.carried.append(
-            CarriedState(site, names, failure, cuts, loop, learned_start=start, buffer=is_buffer)
+            CarriedState(
+                site, names, failure, (passage,), loop, learned_start=start, buffer=is_buffer
+            )
         )
 
 
@@ -104,14 +108,14 @@ def _is_reset(holder: Holder, sites: Sites) -> bool:
 def _add_shared(facts: Facts, old: OldGraph, failure: Failure, sites: Sites) -> None:
     load = old.load
     if load and load.direct and load.form and (call := sites.call(load.stack, "load")):
-        cut: Cut = (Operand(call, repairs.shape(load.form)),)
+        cut: Stop = (Operand(call, places.shape(load.form)),)
         facts.loaded.append(LoadedData(call, load.pickled, load.file_name, failure, cut))
         return
     if not old.holders:
         facts.shared.append(SharedGraph(failure.made, "a tensor", failure, "learning"))
     for holder in old.holders:
-        site = repairs.setter(sites, holder) or failure.made
-        if old.trained or not (cut := repairs.value_cut(site, holder)):
+        site = places.setter(sites, holder) or failure.made
+        if old.trained or not (cut := places.assigned(site, holder)):
             # A retained graph whose weights were not stepped is a fault only if they ignored it.
             ignored = not old.trained or (old.kind == "retained" and not old.step)
             reason: Literal["untrained", "learning"] = "untrained" if ignored else "learning"
@@ -119,6 +123,6 @@ def _add_shared(facts: Facts, old: OldGraph, failure: Failure, sites: Sites) -> 
         else:
             facts.shared.append(
                 SharedGraph(
-                    site, holder.name, failure, "untrained", (cut,), holder.differentiated, True
+                    site, holder.name, failure, "untrained", (cut,), (), holder.differentiated, True
                 )
             )

@@ -40,7 +40,7 @@ from autodetach.interpret.machine import Machine
 from autodetach.interpret.unknown import report
 from autodetach.libraries.pytorch import hooks, tables
 from autodetach.libraries.pytorch.operations import OPERATIONS
-from autodetach.libraries.pytorch.tensors import freeze, reduces, reduction_of
+from autodetach.libraries.pytorch.tensors import freeze, reduces, reduction_of, wrote_input
 
 _LISTS = ("Sequential", "ModuleList", "ParameterList")
 _DICTS = ("ModuleDict", "ParameterDict")
@@ -73,6 +73,9 @@ def initialise(m: Machine, layer: Instance, call: Call) -> None:
     elif has_weights(name) or call.kwargs.get("affine", FALSE) is not FALSE:
         layer.leaves = m.leaf(call.node)
         m.progress.activity += 1
+    position = OPERATIONS[name].inplace
+    if position is not None and call.get(position, "inplace") is TRUE:
+        m.heap.write(layer, "inplace", TRUE)
     if name.endswith("Loss"):
         m.heap.write(layer, "reduction", reduction_of(m, call))
 
@@ -100,6 +103,8 @@ def forward(m: Machine, layer: Instance, call: Call) -> Value:
         return operate(m, "reshape", [call.first], call.node)
     operands = call.values + _computed_weights(m, layer) if layer.cells else call.values
     result = operate(m, name, operands, call.node, leaves=m.learning(layer.leaves or NO_LEAVES))
+    if layer.cells.get("inplace") is TRUE:
+        wrote_input(m, name, call.first, result, call.node)
     result.scalar = name.endswith("Loss") and reduces(m.attribute(layer, "reduction"))
 
     def another() -> Value:

@@ -8,8 +8,6 @@ is saved as a copy.
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from autodetach.domain.operations import Table
 from autodetach.libraries.pytorch.layer_rows import LAYERS, with_family
 from autodetach.libraries.pytorch.rows import Row, read
@@ -199,7 +197,3 @@ def _describe(name: str) -> Row:
 
 
 OPERATIONS = Table(ROWS, _describe)
-# `changed_in_place` takes a method that saves nothing for one that overwrites.
-OPERATIONS.update(
-    (name, replace(row, saves=not row.overwrites)) for name, row in read(_IN_PLACE).items()
-)

@@ -12,6 +12,7 @@ from autodetach.domain.tensors import (
     marker,
     note_manual_update,
     operate,
+    same_storage,
     to_number,
     used_as_tensor,
     view,
@@ -77,6 +78,8 @@ def tensor_function(m: Machine, name: str, call: Call) -> Value:
         m.needs_tensors(first, name, call.node)
         return free
     result = _compute(m, name, row, call)
+    if row.inplace is not None and call.get(row.inplace, "inplace") is TRUE:
+        wrote_input(m, name, first, result, call.node)
     if (row.view or row.reshapes) and type(first) is Ref:
         view(m, result, first)
     if row.converts and type(first) is Ref:
@@ -94,6 +97,14 @@ def tensor_function(m: Machine, name: str, call: Call) -> Value:
     elif row.loss:
         result.scalar = reduces(reduction_of(m, call))
     return result
+
+
+def wrote_input(m: Machine, name: str, given: Value, result: Ref, expr: Located | None) -> None:
+    """An operation with `inplace=True` has put its result into its input."""
+    if type(given) is Ref and result.node:
+        m.trace.known.storages.of(given.symbol).write(m.point, expr, m.path, result.node.time - 1)
+        result.node.saved = (result.symbol,) if OPERATIONS[f"{name}_"].saves_output else ()
+        same_storage(m, result, given)
 
 
 def _compute(m: Machine, name: str, row: Row, call: Call) -> Ref:

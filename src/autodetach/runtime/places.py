@@ -1,12 +1,13 @@
-"""Where a holder, a load or a clip that a run has named could be repaired."""
+"""Where the holders, loads and clips that a run has named stand in the source."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
 
+from autodetach.domain.shapes import Shape
 from autodetach.libraries import spikingjelly
-from autodetach.queries.facts import Cut, MisplacedClip, Operand, Rebinding, ResetCall, Shape
+from autodetach.queries.facts import MisplacedClip, Named, Operand, Passage, ResetCall, Stop
 from autodetach.runtime.probe.records import Clip, Form, Growth, Holder, Layer, OldGraph
 from autodetach.runtime.probe.statements import FILLERS, chain
 from autodetach.runtime.sites import Sites, around, scope
@@ -47,28 +48,28 @@ def end_of_step(sites: Sites, old: OldGraph, holder: Holder) -> Site | None:
     return backward
 
 
-def state_cuts(sites: Sites, old: OldGraph, holders: Sequence[Holder]) -> Iterator[Cut]:
-    """Ways to cut holders that one statement sets, the best first."""
+def passage(sites: Sites, old: OldGraph, holders: Sequence[Holder]) -> Passage:
+    """Where the graph of holders that one statement sets can be named."""
     first = holders[0]
     site = setter(sites, first)
     if site and (stored := added(site, first, fillers=("append", "appendleft"))):
-        if not first.backpropagated:  # if it was, its graph is what the list is for
-            yield (stored,)
-        return
+        return Passage(stored=(stored,), live=first.backpropagated)
     named = tuple((holder.code, shape(holder.form)) for holder in holders)
     if any(code.startswith("getattr(") and code.endswith(")") for code, _ in named):
-        return
+        return Passage()
     end, setting = end_of_step(sites, old, first), sites.beside(first.made, first.scope)
     if end:
-        if setting and setting.order > end.order and _loops(setting) == _loops(end):
-            yield (Rebinding(setting, "after", named),)
-        yield (Rebinding(end, "after", named),)
-    elif site and first.made[:1] == sites.own(first.made)[:1] and not _loops(site):
-        # A framework runs the loop, so the cut goes where the user's method sets the state.
+        later = setting and setting.order > end.order and _loops(setting) == _loops(end)
+        places = [setting, end] if setting and later else [end]
+        return Passage(after_update=tuple((Named(place, "after", named),) for place in places))
+    if site and first.made[:1] == sites.own(first.made)[:1] and not _loops(site):
+        # A framework runs the loop, so only the user's method can name the state.
         targets = [_target(site, holder) for holder in holders]
-        if all(targets) and not _read_later(site, first):
+        if all(targets):
             own = tuple((t.text, s) for t, (_, s) in zip(targets, named, strict=True) if t)
-            yield (Rebinding(site, "after", own),)
+            after = (Named(site, "after", own),)
+            return Passage(after_storing=after, live=_read_later(site, first))
+    return Passage()
 
 
 def resets(end: Site, layers: Sequence[Layer]) -> Iterator[ResetCall]:
@@ -108,8 +109,8 @@ def term(site: Site, holder: Holder) -> Operand | None:
     return added(site, holder)
 
 
-def value_cut(site: Site, holder: Holder) -> Cut:
-    """Cuts the holder where it is assigned."""
+def assigned(site: Site, holder: Holder) -> Stop:
+    """The value that the statement gives the holder."""
     match site.node:
         case ast.Assign([ast.Name() | ast.Attribute() as target], value):
             if chain(target)[-1:] == (last_name(holder.name),):
@@ -180,9 +181,11 @@ def _mentions(node: ast.AST, name: str) -> bool:
     return any(chain(part)[-1:] == (name,) for part in ast.walk(node))
 
 
-def lap_cuts(sites: Sites, growth: Growth) -> Iterator[Cut]:
-    """Cuts a holder at the end of each lap of a loop that never backpropagates."""
+def growing_passage(sites: Sites, growth: Growth) -> Passage:
+    """The same for a holder in a loop that never backpropagates."""
     holder, loop = growth.holder, sites.statement((growth.loop,))
     setting = sites.beside(holder.made, growth.loop)
     if loop and setting and loop.node in around(setting)[1:]:
-        yield (Rebinding(setting, "after", ((holder.code, shape(holder.form)),)),)
+        named = Named(setting, "after", ((holder.code, shape(holder.form)),))
+        return Passage(after_storing=(named,))
+    return Passage()
