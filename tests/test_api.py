@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from command_line import run, save
-from saved_files import LEAK, MENDED, jupyter
-from site_samples import UNFOLLOWED, UNFOLLOWED_REASON
+from support.command_line import run, save
+from support.saved_files import LEAK, MENDED, jupyter
+from support.site_samples import UNFOLLOWED, UNFOLLOWED_REASON
 
 import autodetach
 from autodetach import api

@@ -6,9 +6,9 @@ COMPOSED_EXAMPLES in the environment sets how many programs each test draws.
 import os
 
 from hypothesis import assume, given, note, settings
-from program_layouts import layouts
-from program_parts import FAULTS, recipes
-from training_runs import check, run
+from support.program_layouts import layouts
+from support.program_parts import FAULTS, recipes
+from support.training_runs import check, run
 
 seeded = settings(
     derandomize=True,

@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from command_line import PROGRAM, run, run_at_terminal, save
-from saved_files import LEAK, MENDED, NOTEBOOK_LAYOUTS, jupyter
+from support.command_line import PROGRAM, run, run_at_terminal, save
+from support.saved_files import LEAK, MENDED, NOTEBOOK_LAYOUTS, jupyter
 
 BUILT = """\
 import torch

@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from command_line import run, save
-from saved_files import jupyter
-from site_samples import ENGINE, FULL_BATCH
+from support.command_line import run, save
+from support.saved_files import jupyter
+from support.site_samples import ENGINE, FULL_BATCH
 
 BODY = FULL_BATCH.partition("\n")[2]
 HIDDEN = {

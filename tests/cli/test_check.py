@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from command_line import run, save
-from saved_files import LEAK, MENDED, jupyter
+from support.command_line import run, save
+from support.saved_files import LEAK, MENDED, jupyter
 
 from autodetach.engine import rules
 from autodetach.report.pages import error_fragments

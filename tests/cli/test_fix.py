@@ -2,8 +2,8 @@ import json
 from pathlib import Path
 
 import pytest
-from command_line import run, run_at_terminal, save
-from saved_files import LEAK, MENDED, jupyter
+from support.command_line import run, run_at_terminal, save
+from support.saved_files import LEAK, MENDED, jupyter
 
 CLIP = "    torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)\n"
 STEP = "    optimizer.step()\n"

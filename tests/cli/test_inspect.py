@@ -2,10 +2,10 @@ import os
 from pathlib import Path
 
 import pytest
-from command_line import run, save
-from editor_samples import LOOP, STEPS, SUM, TWO_PASSES
-from saved_files import LEAK, jupyter
-from site_samples import ENGINE, FULL_BATCH, KEPT, UNFOLLOWED, UNFOLLOWED_REASON, WEIGHTED
+from support.command_line import run, save
+from support.editor_samples import LOOP, STEPS, SUM, TWO_PASSES
+from support.saved_files import LEAK, jupyter
+from support.site_samples import ENGINE, FULL_BATCH, KEPT, UNFOLLOWED, UNFOLLOWED_REASON, WEIGHTED
 
 from autodetach.cli.places import Place, parsed
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from command_line import save
-from saved_files import LEAK, MENDED, jupyter
+from support.command_line import save
+from support.saved_files import LEAK, MENDED, jupyter
 
 CHECKOUT = Path(__file__).parents[2]
 HOOKS = CHECKOUT / ".pre-commit-hooks.yaml"

@@ -5,10 +5,10 @@ import re
 import subprocess
 
 import pytest
-from command_line import run, save
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from saved_files import NOTEBOOK_LAYOUTS, SCRIPT_LAYOUTS, cell_sources
+from support.command_line import run, save
+from support.saved_files import NOTEBOOK_LAYOUTS, SCRIPT_LAYOUTS, cell_sources
 
 import autodetach
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from command_line import run, save
-from saved_files import LEAK, MENDED, jupyter
-from site_samples import UNFOLLOWED, UNFOLLOWED_REASON
+from support.command_line import run, save
+from support.saved_files import LEAK, MENDED, jupyter
+from support.site_samples import UNFOLLOWED, UNFOLLOWED_REASON
 
 WORDS = f"training code not analysed: {UNFOLLOWED_REASON}"
 WARNING = f"warning: train.py:3:1: {WORDS} (also at 4:1)"

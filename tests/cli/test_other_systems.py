@@ -7,8 +7,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from command_line import PROGRAM, save
-from saved_files import LEAK, MENDED
+from support.command_line import PROGRAM, save
+from support.saved_files import LEAK, MENDED
 
 from autodetach.cli import main
 from autodetach.engine.analysis import POOL_FROM

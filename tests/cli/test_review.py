@@ -1,8 +1,8 @@
 import io
 
 import pytest
-from built_reports import leak_in, report_of
-from saved_files import LEAK
+from support.built_reports import leak_in, report_of
+from support.saved_files import LEAK
 
 from autodetach.cli.console import Console
 from autodetach.cli.review import Mode, choose

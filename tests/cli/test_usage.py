@@ -3,7 +3,7 @@ import sys
 from importlib.metadata import version
 
 import pytest
-from command_line import PROGRAM, run, save
+from support.command_line import PROGRAM, run, save
 
 from autodetach.engine import rules
 

@@ -1,8 +1,8 @@
 """What each fixture learns under real PyTorch, before and after its repair."""
 
 import pytest
-from fixture_folders import fixtures
-from training_runs import check, run
+from support.fixture_folders import fixtures
+from support.training_runs import check, run
 
 
 @pytest.mark.parametrize("fixture", fixtures("rewrite", "report"), ids=str)

@@ -5,8 +5,8 @@ import tokenize
 from collections import Counter
 
 import pytest
-from fixture_folders import fixtures
-from training_runs import check
+from support.fixture_folders import fixtures
+from support.training_runs import check
 
 from autodetach.engine import rules
 
@@ -25,7 +25,7 @@ def test_a_fault_is_found_by_the_rule_it_is_filed_under(fixture):
 
 @rewritten
 def test_the_rewrite_is_the_stored_one(fixture):
-    """If only its wording has changed, run `python tests/fixture_folders.py`."""
+    """If only its wording has changed, see `fixtures/README.md`."""
     fixed = check(fixture.before).fixed
     assert fixed != fixture.before
     for name, text in fixture.after.items():

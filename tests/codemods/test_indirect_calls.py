@@ -1,7 +1,7 @@
 """A program stays as it is where a backward or a step is called in a roundabout way."""
 
 import pytest
-from training_runs import SCRIPT, check, run
+from support.training_runs import SCRIPT, check, run
 
 SET_UP = """\
 import collections, concurrent.futures, functools, statistics, threading, timeit

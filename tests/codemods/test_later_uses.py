@@ -1,7 +1,7 @@
 """A total becomes a number only if all that the program does with it later still works."""
 
 import pytest
-from training_runs import SCRIPT, check, run
+from support.training_runs import SCRIPT, check, run
 
 PROGRAM = """\
 import json, pickle, statistics

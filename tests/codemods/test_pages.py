@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from training_runs import SCRIPT, check
+from support.training_runs import SCRIPT, check
 
 from autodetach.engine import rules
 

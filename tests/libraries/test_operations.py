@@ -7,7 +7,7 @@ import pytest
 import torch
 from support import operation_calls as calls
 from support.saved_tensors import Example, examples, observe
-from table_checks import SQUARE, computed, each, first, has_graph
+from support.table_checks import SQUARE, computed, each, first, has_graph
 from torch import nn
 from torch.nn import functional as F
 

@@ -4,7 +4,7 @@ import importlib
 
 import pytest
 import torch
-from table_checks import computed, each, has_graph
+from support.table_checks import computed, each, has_graph
 from torch import nn
 
 from autodetach.libraries import snntorch as known_snntorch

@@ -5,7 +5,7 @@ import inspect
 
 import pytest
 import torch
-from table_checks import SQUARE, computed, each, first, has_graph
+from support.table_checks import SQUARE, computed, each, first, has_graph
 from torch import nn
 
 from autodetach.libraries.pytorch import layers, tables

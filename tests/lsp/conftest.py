@@ -1,5 +1,5 @@
 import pytest_asyncio
-from scripted_editor import started
+from support.scripted_editor import started
 
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")

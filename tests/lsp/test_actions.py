@@ -1,11 +1,11 @@
 import asyncio
 
 import pytest
-from command_line import run
-from editor_samples import CLIP, LOOP, SCALED_CLIP, STEPS, SUM, SUM_AND_CLIP, TWO_PASSES
 from lsprotocol import types
-from saved_files import SCRIPT_LAYOUTS
-from scripted_editor import FIX_ALL, started
+from support.command_line import run
+from support.editor_samples import CLIP, LOOP, SCALED_CLIP, STEPS, SUM, SUM_AND_CLIP, TWO_PASSES
+from support.saved_files import SCRIPT_LAYOUTS
+from support.scripted_editor import FIX_ALL, started
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 

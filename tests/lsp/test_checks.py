@@ -1,6 +1,6 @@
 from lsprotocol import types
 from pygls.workspace import PositionCodec
-from saved_files import LEAK
+from support.saved_files import LEAK
 
 from autodetach.lsp.buffers import Workspace
 from autodetach.lsp.checks import Checker

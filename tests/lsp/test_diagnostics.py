@@ -1,7 +1,7 @@
 import pytest
-from editor_samples import ENCODER, SUM, TRAIN
 from lsprotocol import types
-from scripted_editor import started
+from support.editor_samples import ENCODER, SUM, TRAIN
+from support.scripted_editor import started
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 

@@ -1,8 +1,8 @@
 import pytest
-from editor_samples import LOOP, STEPS, SUM, TWO_PASSES
 from lsprotocol import types
 from markdown_it import MarkdownIt
-from site_samples import KEPT, UNFOLLOWED, UNFOLLOWED_REASON, WEIGHTED
+from support.editor_samples import LOOP, STEPS, SUM, TWO_PASSES
+from support.site_samples import KEPT, UNFOLLOWED, UNFOLLOWED_REASON, WEIGHTED
 
 from autodetach import check_source
 

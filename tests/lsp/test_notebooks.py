@@ -1,9 +1,9 @@
 import pytest
-from command_line import run
-from editor_samples import LOOP, STEPS, SUM, SUM_AND_CLIP
 from lsprotocol import types
-from saved_files import cell_sources, jupyter
-from scripted_editor import FIX_ALL
+from support.command_line import run
+from support.editor_samples import LOOP, STEPS, SUM, SUM_AND_CLIP
+from support.saved_files import cell_sources, jupyter
+from support.scripted_editor import FIX_ALL
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 

@@ -2,10 +2,10 @@ import subprocess
 import sys
 
 import pytest
-from command_line import PROGRAM
-from editor_samples import ENCODER, LOOP, STEPS, SUM, SUM_AND_CLIP, TRAIN
 from lsprotocol import types
-from scripted_editor import started
+from support.command_line import PROGRAM
+from support.editor_samples import ENCODER, LOOP, STEPS, SUM, SUM_AND_CLIP, TRAIN
+from support.scripted_editor import started
 
 session = pytest.mark.asyncio(loop_scope="session")
 

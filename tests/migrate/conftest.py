@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from git_repositories import serving
+from support.git_repositories import serving
 
 
 @pytest.fixture(autouse=True)

@@ -1,9 +1,9 @@
 from pathlib import Path
 
 import pytest
-from command_line import save
-from git_repositories import checkout, commit, contents, git, migrate, remote
-from saved_files import LEAK, MENDED
+from support.command_line import save
+from support.git_repositories import checkout, commit, contents, git, migrate, remote
+from support.saved_files import LEAK, MENDED
 
 HOOKS = [
     *("pre-commit", "commit-msg", "post-commit", "post-checkout", "pre-push"),

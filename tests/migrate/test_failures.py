@@ -1,9 +1,9 @@
 from pathlib import Path
 
 import pytest
-from command_line import save
-from git_repositories import LOGIN, checkout, contents, git, migrate, remote
-from saved_files import LEAK, MENDED
+from support.command_line import save
+from support.git_repositories import LOGIN, checkout, contents, git, migrate, remote
+from support.saved_files import LEAK, MENDED
 
 
 def test_each_failure_is_recorded_with_its_cause_and_the_others_go_on(server):

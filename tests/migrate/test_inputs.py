@@ -3,9 +3,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from command_line import PROGRAM, run, save
-from git_repositories import migrate, remote
-from saved_files import LEAK
+from support.command_line import PROGRAM, run, save
+from support.git_repositories import migrate, remote
+from support.saved_files import LEAK
 
 from autodetach.migrate import urls
 from autodetach.migrate.repositories import repositories

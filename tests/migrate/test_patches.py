@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from command_line import run_at_terminal, save
-from git_repositories import checkout, commit, contents, git, migrate, remote
-from saved_files import LEAK, MENDED, SCRIPT_LAYOUTS, jupyter
+from support.command_line import run_at_terminal, save
+from support.git_repositories import checkout, commit, contents, git, migrate, remote
+from support.saved_files import LEAK, MENDED, SCRIPT_LAYOUTS, jupyter
 
 
 def project(program):

@@ -5,9 +5,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from command_line import run, save
-from git_repositories import LOGIN, checkout, commit, contents, git, migrate, remote
-from saved_files import LEAK, MENDED
+from support.command_line import run, save
+from support.git_repositories import LOGIN, checkout, commit, contents, git, migrate, remote
+from support.saved_files import LEAK, MENDED
 
 PUSH = ("--branch", "fix", "--push")
 

@@ -4,12 +4,12 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
-from command_line import run, save
-from git_repositories import migrate
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from saved_files import LEAK, MENDED, jupyter
+from support.command_line import run, save
+from support.git_repositories import migrate
+from support.saved_files import LEAK, MENDED, jupyter
 
 from autodetach.migrate import markdown
 

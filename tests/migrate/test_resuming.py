@@ -4,9 +4,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from command_line import PROGRAM, run, save
-from git_repositories import checkout, commit, contents, git, migrate, remote
-from saved_files import LEAK, MENDED
+from support.command_line import PROGRAM, run, save
+from support.git_repositories import checkout, commit, contents, git, migrate, remote
+from support.saved_files import LEAK, MENDED
 
 from autodetach.migrate.output import Output
 

@@ -3,10 +3,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from command_line import save
-from git_repositories import migrate
-from saved_files import LEAK
-from site_samples import UNFOLLOWED, UNFOLLOWED_REASON
+from support.command_line import save
+from support.git_repositories import migrate
+from support.saved_files import LEAK
+from support.site_samples import UNFOLLOWED, UNFOLLOWED_REASON
 
 from autodetach.migrate.entries import Entry
 from autodetach.migrate.output import Output

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from built_reports import leak_in, leaks_in, replacing, report_of, rewrite_of, span_of
-from saved_files import LEAK, MENDED, NOTEBOOK_LAYOUTS, SCRIPT_LAYOUTS, jupyter
+from support.built_reports import leak_in, leaks_in, replacing, report_of, rewrite_of, span_of
+from support.saved_files import LEAK, MENDED, NOTEBOOK_LAYOUTS, SCRIPT_LAYOUTS, jupyter
 
 from autodetach.edit.safety import Safety
 from autodetach.engine.results import Finding, Label

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from built_reports import leak_in, leaks_in, replacing, report_of, rewrite_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from saved_files import LEAK, MENDED, NOTEBOOK_LAYOUTS, SCRIPT_LAYOUTS
+from support.built_reports import leak_in, leaks_in, replacing, report_of, rewrite_of
+from support.saved_files import LEAK, MENDED, NOTEBOOK_LAYOUTS, SCRIPT_LAYOUTS
 
 from autodetach.report import hunks, patches
 from autodetach.report.patches import FilePatch

@@ -2,7 +2,7 @@ import shlex
 import sys
 
 import pytest
-from command_line import run, save
+from support.command_line import run, save
 
 from autodetach.runtime.command import from_text
 

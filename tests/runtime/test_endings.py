@@ -7,7 +7,7 @@ import venv
 from pathlib import Path
 
 import pytest
-from command_line import run, save
+from support.command_line import run, save
 
 
 def trace(source, *flags, python=sys.executable):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import h5py
 import pytest
-from command_line import run, save
+from support.command_line import run, save
 
 PROGRAMS = Path(__file__).with_name("programs")
 TRAIN = """\

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from command_line import save
+from support.command_line import save
 
 import autodetach
 

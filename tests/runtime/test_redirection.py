@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from command_line import save
+from support.command_line import save
 
 from autodetach.runtime.guard.programs import culprit, words_of
 from autodetach.runtime.trial import landlock

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from command_line import run, save
+from support.command_line import run, save
 
 # What the analysis cannot read: it is installed, and not part of the project.
 PACKAGE = """\

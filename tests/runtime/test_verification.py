@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from command_line import save
+from support.command_line import save
 
 from autodetach.edit.safety import Safety
 from autodetach.engine.results import Report, Rewrite

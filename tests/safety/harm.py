@@ -1,6 +1,6 @@
 """Judges by running whether a rewrite changed what a program computes."""
 
-from training_runs import check, run
+from support.training_runs import check, run
 
 
 class InvalidProgram(Exception):

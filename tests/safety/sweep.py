@@ -14,7 +14,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from safety import catalogue
 from safety.harm import InvalidProgram, harm
-from training_runs import check, save
+from support.training_runs import check, save
 
 
 def chosen():

@@ -9,7 +9,7 @@ from safety.catalogue import NEEDS, PLACES, nestings, pairs
 from safety.grammar_places import PLAIN
 from safety.harm import difference
 from safety.programs import HOLE, Need, Program
-from training_runs import check, run
+from support.training_runs import check, run
 
 # These came after Python 3.11.
 NOT_IN_GRAMMAR = {"TypeAlias", "TemplateStr", "Interpolation"}

@@ -10,7 +10,7 @@ import pytest
 from safety.catalogue import PLACES, covering_pairs, nestings, pairs
 from safety.grammar_places import PLAIN
 from safety.harm import harm
-from training_runs import check
+from support.training_runs import check
 
 SEED = int(os.environ.get("SAFETY_SEED", "0"))
 EXAMPLES = int(os.environ.get("SAFETY_EXAMPLES", "40"))

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from built_reports import replacing
-from saved_files import LEAK, MENDED, SCRIPT_LAYOUTS
+from support.built_reports import replacing
+from support.saved_files import LEAK, MENDED, SCRIPT_LAYOUTS
 
 from autodetach.source import limits
 from autodetach.source.document import (

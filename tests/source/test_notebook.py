@@ -3,10 +3,10 @@ import json
 from pathlib import Path
 
 import pytest
-from built_reports import replacing
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from saved_files import NOTEBOOK_LAYOUTS, cell_sources, jupyter
+from support.built_reports import replacing
+from support.saved_files import NOTEBOOK_LAYOUTS, cell_sources, jupyter
 
 from autodetach.source.document import (
     Position,

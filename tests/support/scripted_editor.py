@@ -4,11 +4,11 @@ import asyncio
 import re
 from contextlib import asynccontextmanager
 
-from command_line import PROGRAM
 from lsprotocol import types
 from pygls.protocol import default_converter
 from pytest_lsp import LanguageClient, client_capabilities
 from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, register_lsp_features
+from support.command_line import PROGRAM
 
 PATIENCE = 120  # seconds until a test gives up on a server that never answers
 FIX_ALL = "source.fixAll.autodetach"

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from saved_files import LEAK
+from support.saved_files import LEAK
 
-_SAMPLE = Path(__file__).parent.parent / "editors" / "sample"
+_SAMPLE = Path(__file__).parents[2] / "editors" / "sample"
 # One rewrite in two files: the loop carries its state's graph, and the step retains it.
 LOOP = (_SAMPLE / "train.py").read_text()
 STEPS = (_SAMPLE / "steps.py").read_text()

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from command_line import run, save
+from support.command_line import run, save
 
 LOGIN = "deploy:s3cr3t-token"
 

@@ -1,6 +1,6 @@
 """Reads the folders under `fixtures/`. Run as a script, it writes their `after` files anew.
 
-python tests/fixture_folders.py [--accept] [PART-OF-A-NAME ...]
+cd tests && python -m support.fixture_folders [--accept] [PART-OF-A-NAME ...]
 """
 
 from __future__ import annotations
@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from training_runs import SCRIPT, Files, check, run, save
+from support.training_runs import SCRIPT, Files, check, run, save
 
-ROOT = Path(__file__).resolve().parents[1] / "fixtures"
+ROOT = Path(__file__).resolve().parents[2] / "fixtures"
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import re
 from dataclasses import dataclass, field
 
 from hypothesis import strategies as st
-from program_parts import Recipe, block, under
-from training_runs import SCRIPT, Files
+from support.program_parts import Recipe, block, under
+from support.training_runs import SCRIPT, Files
 
 # Variables that outlive a batch. In a trainer class they are attributes.
 LASTING = (
