@@ -68,9 +68,6 @@ GRAPHS = [
                 self.model = nn.Linear(3, 1)
                 self.optimizer = torch.optim.SGD(self.model.parameters(), lr=0.1)
 
-            def regularise(self):
-                self.penalty.backward()
-
             def fit(self):
                 for inputs, wanted in batches:
                     self.optimizer.zero_grad()
@@ -82,7 +79,7 @@ GRAPHS = [
 
         Trainer().fit()
         """,
-        use="$it.regularise()",
+        use="$it.penalty.backward()",
         wrong=STRIP_FLAG,
     ),
     Need(

@@ -110,6 +110,8 @@ def truth(m: State, value: Value) -> int:
         if value.index and value.index[0] == 0:
             m.progress.folds += 1
             return certain(value.index[1])
+        if value.positive:
+            return YES
         if value.number:
             m.trace.known.counters.add(value.symbol)
         return m.conditions.literals.get(value.symbol, value.symbol)

@@ -104,6 +104,7 @@ def _merge(m: State, group: list[Option]) -> Option:
         return guard, _merge_refs(m, [(g, value) for g, value in group if type(value) is Ref])
     if type(first) is Plain:
         joined = m.number()
+        joined.positive = all(getattr(value, "positive", False) for _, value in group)
         for _, value in group:
             if type(value) is Plain:
                 joined.number &= value.number

@@ -44,8 +44,12 @@ def record_growth(
     parts: list[Part],
     total: Value,
     previous: Value | None,
+    group: Obj | None = None,
 ) -> None:
-    """`total` is what is now held, and `previous` what a sum was before; None for a container."""
+    """`total` is what is now held, and `previous` what a sum was before; None for a container.
+
+    `group` is the dict in which a computed key has found the container. They grow as one.
+    """
     statement = m.point.statement
     terms = [
         Term(expr, value, shape_of(m, value), nodes)
@@ -56,9 +60,7 @@ def record_growth(
         return
     if previous is None:
         m.trace.listed.update({t.value.symbol: total for t in terms if type(t.value) is Ref})
-    grouped = previous is None and type(target) is ast.Subscript  # `groups[key].append(x)`
-    grouped = grouped and type(getattr(target, "slice", None)) is not ast.Constant
-    which = (statement, m.frame if grouped else owner, key)
+    which = (statement, group or owner, key)
     continues = previous is None or any(statement in node.sums for node in m.nodes(previous))
     earlier = m.trace.added.get(which, 0) if continues else 0
     m.progress.activity += 1

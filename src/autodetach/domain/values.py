@@ -39,6 +39,7 @@ class Plain(Value):
     counts: bool = False  # a loop's counter, give or take a constant
     place: tuple[int, int] | None = None  # which count it is from, and how far past its start
     scaled: bool = False  # computed from a GradScaler's scale
+    positive: bool = False
     prefix: str = ""  # of a string, as far as it is known
     may_be_zero: bool = False  # a tensor's value, a difference, or a count from 0
 

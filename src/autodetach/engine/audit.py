@@ -238,7 +238,10 @@ class Audit:
                 ):
                     continue
                 site, uses = Site(file, code), self.index.nearby(file, code)  # type: ignore[arg-type]
-                special = getattr(code, "name", "").startswith("__")
+                decorators = map(last_name, getattr(code, "decorator_list", ()))
+                special = getattr(code, "name", "").startswith("__") or any(
+                    name in ("setter", "deleter", "property") for name in decorators
+                )
                 if special and uses.effect & Effect.DIFFERENTIATES:
                     yield Doubt(site, "Python may call this, which may backpropagate the graph")
                 if gradients and (uses.effect & Effect.STEP or "grad" in uses.attributes):

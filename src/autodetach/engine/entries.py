@@ -21,7 +21,7 @@ from autodetach.domain.values import (
     Instance,
     Value,
 )
-from autodetach.index.files import file_index
+from autodetach.index.files import file_index, last_name
 from autodetach.index.project import Index
 from autodetach.index.uses import Effect
 from autodetach.interpret.callbacks import deferred
@@ -103,7 +103,9 @@ def is_implicit(function: Function) -> bool:
     if owner is None:
         return function.frame.outer is not None or bool(node.decorator_list)
     if node.name.startswith("__"):
-        return node.name.endswith("__") and node.name not in ("__init__", "__call__")
+        return node.name.endswith("__") and node.name != "__init__"
+    if any(last_name(one) in ("setter", "deleter", "property") for one in node.decorator_list):
+        return True
     return (owner.base.unknown and not owner.base.module) or owner.base.driven
 
 
@@ -243,6 +245,7 @@ class Session:
             m.trace.gave_up, m.budget = True, STEPS_AFTER
             m.grad, m.progress.repeats, m.progress.fanout, m.operands = True, 0, 1, None
             m.calls.running.clear()
+            m.cleanups.clear()
         m.frame, m.path, m.iterations = self.top, ALWAYS, ()
         m.heap.journal.clear()
         m.reads.clear()

@@ -70,6 +70,7 @@ class Index:
                 methods = (file_index(home).definitions.get(name, ()) for name in uses.attributes)
                 named = [*self.named_by(home, Uses(uses.names))]
                 named += [(home, method) for own in methods for method in own]
+                named += [(at, one) for at, cls in named for one in _special_methods(cls)]
                 fresh = [
                     one for one in named if one[1] not in seen and type(one[1]) is not ast.ClassDef
                 ]
@@ -110,3 +111,9 @@ class Index:
                 for key, found in index.definitions.items():
                     self._named.setdefault(key, []).extend((index.file, code) for code in found)
         return self._named.get(name, [])
+
+
+def _special_methods(cls: ast.AST) -> list[ast.AST]:
+    methods = cls.body if type(cls) is ast.ClassDef else []
+    special = (node for node in methods if getattr(node, "name", "").startswith("__"))
+    return [node for node in special if getattr(node, "name", "") != "__init__"]

@@ -198,6 +198,8 @@ def _relation(m: Machine, op: type[ast.cmpop], left: Value, right: Value, fixed:
     if type(left) is Plain and type(right) is Const:
         if left.index and (literal := _against_start(m, op, left.index, right.value)):
             return literal
+        if left.positive and (op, right.value) in _FILLED:
+            return _FILLED[op, right.value] * YES
         if left.number and left.symbol in m.conditions.literals and (op, right.value) in _FILLED:
             return _FILLED[op, right.value] * m.conditions.literals[left.symbol]
         if op is ast.Eq and type(right.value) in (int, bool) and not left.index:

@@ -23,6 +23,7 @@ def within_budget(
     exits = m.returns, m.breaks, m.continues
     nesting = m.progress.fanout, m.progress.repeats
     budget, depth, mark, began = m.budget, len(m.calls.running), len(m.heap.journal), m.clock
+    cleanups = len(m.cleanups)
     try:
         return run()
     except OutOfBudget:
@@ -33,7 +34,7 @@ def within_budget(
     m.frame, m.point, m.path, m.iterations, m.grad, m.operands = place
     m.returns, m.breaks, m.continues = exits
     m.progress.fanout, m.progress.repeats = nesting
-    del m.calls.running[depth:]
+    del m.calls.running[depth:], m.cleanups[cleanups:]
     m.calls.abandoned.append(function.node if function else m.point.statement)
     m.budget = budget
     if function:

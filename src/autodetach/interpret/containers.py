@@ -24,6 +24,7 @@ from autodetach.domain.values import (
     Tup,
     Value,
     constant,
+    options,
 )
 from autodetach.interpret.machine import Machine
 
@@ -146,8 +147,18 @@ def _stored(
         return held(m, value, container, ITEMS, source)
     parts = parts_of(m, source, value)
     value = held(m, value, container, ITEMS, source, this_sum(m))
-    record_growth(m, target, container, None, parts, value, None)
+    record_growth(m, target, container, None, parts, value, None, _group(m, target))
     return value
+
+
+def _group(m: Machine, target: ast.expr) -> Dict | None:
+    """The `groups` in `groups[key].append(x)`."""
+    if type(target) is not ast.Subscript or type(target.slice) is ast.Constant:
+        return None
+    if any(type(node) is ast.Call for node in ast.walk(target.value)):
+        return None
+    found = [one for one in options(m.evaluate(target.value)) if type(one) is Dict]
+    return found[-1] if found and REST in found[-1].cells else None
 
 
 def _is_returned_next(m: Machine, name: ast.expr) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
 from functools import partial
 
 from autodetach.domain.graph import ALWAYS
@@ -21,8 +20,7 @@ from autodetach.domain.values import (
     options,
 )
 from autodetach.interpret.assignments import assign
-from autodetach.interpret.machine import Machine
-from autodetach.source.program import Definition, blocks
+from autodetach.interpret.machine import Cleanup, Machine
 
 Block = list[ast.stmt]
 
@@ -46,10 +44,17 @@ def run_with(m: Machine, node: ast.With | ast.AsyncWith) -> bool:
             context = join(m, [(ALWAYS, getattr(option, "yielded", option)) for option in found])
         if item.optional_vars:
             assign(m, item.optional_vars, context)
+
+    def close() -> bool:
+        m.point = point
+        for context, expr in reversed(opened):
+            _leave(m, expr, context)
+        return True
+
+    m.cleanups.append(Cleanup(m.returns, m.breaks, close))
     falls = m.execute(node.body)
-    m.point = point
-    for context, expr in reversed(opened) if falls else ():
-        _leave(m, expr, context)
+    m.cleanups.pop()
+    falls = falls and close()
     if changed:
         m.grad = grad
     return falls
@@ -77,24 +82,11 @@ def _leave(m: Machine, expr: ast.expr, context: Value) -> Value:
 
 
 def is_left_later(frame: Frame, call: Call) -> bool:
-    """Whether the call opens a `with` whose body runs to its end. Others run whole, at once."""
+    """Whether the call opens a `with`. Others run whole, at once."""
     statement = frame.caller.statement if frame.caller else None
-    if not isinstance(statement, ast.With) or _jumps(statement.body, in_loop=False):
+    if not isinstance(statement, ast.With):
         return False
     return any(item.context_expr is call.node for item in statement.items)
-
-
-def _jumps(block: Iterable[ast.stmt], in_loop: bool) -> bool:
-    for statement in block:
-        if type(statement) is ast.Return:
-            return True
-        if isinstance(statement, ast.Break | ast.Continue) and not in_loop:
-            return True
-        if not isinstance(statement, Definition):
-            inside = in_loop or isinstance(statement, ast.For | ast.While)
-            if any(_jumps(inner, inside) for inner in blocks(statement)):
-                return True
-    return False
 
 
 def halves(body: Block) -> tuple[Block, Block]:

@@ -156,7 +156,9 @@ def _lambda(m: Machine, node: ast.Lambda) -> Value:
 
 def _named(m: Machine, node: ast.NamedExpr) -> Value:
     value = m.evaluate(node.value)
+    inner, m.frame = m.frame, m.point.frame  # in a comprehension, it binds outside
     assign(m, node.target, value, node.value)
+    m.frame = inner
     return value
 
 

@@ -184,7 +184,7 @@ def run_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     if not stream.least:
         if not file_index(m.frame.file).uses(node).effect & Effect.DIFFERENTIATES:
             skip(m, node.body)
-            return True
+            return m.execute(node.orelse)
         stream = Stream(lambda _: m.unknown())  # code that this run does not reach may fill it
 
     def enter(item: Value) -> bool:

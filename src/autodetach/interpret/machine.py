@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from autodetach.domain.graph import Point
 from autodetach.domain.state import Exit, Probe, State
@@ -35,12 +35,20 @@ class Calls:
     abandoned: list[ast.AST] = field(default_factory=list)  # for their cost
 
 
+class Cleanup(NamedTuple):
+    """A `finally` or the end of a `with`, and the exits that lead through it."""
+
+    returns: Exit
+    breaks: Exit
+    run: Callable[[], bool]  # says whether control reaches its end
+
+
 class Machine(State, ABC):
     """With `alternatives`, settings count both ways and any `try` may fail."""
 
     __slots__ = (
         *("index", "libraries", "alternatives", "frames", "modules", "classes", "calls"),
-        *("returns", "breaks", "continues", "operands", "last_items", "_private"),
+        *("returns", "breaks", "continues", "cleanups", "operands", "last_items", "_private"),
     )
 
     def __init__(
@@ -60,6 +68,7 @@ class Machine(State, ABC):
         self.classes: dict[Frame, Class] = {}  # by the frame of their body
         self.calls = Calls()
         self.returns = self.breaks = self.continues = Exit(0)
+        self.cleanups: list[Cleanup] = []
         self.operands: dict[ast.expr, Value] | None = None  # filled while a sum is evaluated
         # By list and index: the item that was last stored, and the contents that it left.
         self.last_items: dict[tuple[List, object], tuple[Value, Tup]] = {}

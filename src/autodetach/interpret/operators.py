@@ -82,6 +82,13 @@ def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: Locate
     return result
 
 
+def _least(value: Value) -> int:
+    """1 for a positive number, 0 for zero, and -1 for anything else."""
+    if type(value) is Const and type(value.value) is int:
+        return (value.value > 0) - (value.value < 0)
+    return 1 if type(value) is Plain and value.positive else -1
+
+
 def _may_be_zero(value: Value) -> bool:
     if type(value) is Plain:
         return value.may_be_zero or (value.index is not None and not value.index[0])
@@ -119,6 +126,8 @@ def _plain(m: Machine, op: ast.operator, left: Value, right: Value) -> Plain:
             result.scaled |= side.scaled
             result.may_be_zero |= side.may_be_zero if type(op) is ast.Add else _may_be_zero(side)
             result.counts |= side.counts and type(op) in (ast.Add, ast.Sub)
+    least = min(map(_least, options(left))), min(map(_least, options(right)))
+    result.positive = type(op) is ast.Add and min(least) >= 0 and max(least) > 0
     result.may_be_zero |= type(op) in (ast.Sub, ast.Mod, ast.FloorDiv)
     known = m.trace.known
     if type(op) is ast.Mod:

@@ -12,7 +12,7 @@ from autodetach.domain.graph import ALWAYS, DOUBTFUL, YES, Guard
 from autodetach.domain.joins import branch, leave, perhaps_holding
 from autodetach.domain.values import NONE, Call, Value
 from autodetach.interpret import assignments, branches, classes, contexts, loops, names
-from autodetach.interpret.machine import Machine
+from autodetach.interpret.machine import Cleanup, Machine
 from autodetach.interpret.unknown import hand_over, not_run
 from autodetach.source.variables import callee
 
@@ -31,13 +31,26 @@ def _expression(m: Machine, node: ast.Expr) -> bool:
 
 
 def _return(m: Machine, node: ast.Return) -> bool:
-    leave(m, m.returns, m.evaluate(node.value) if node.value else NONE)
+    value = m.evaluate(node.value) if node.value else NONE
+    if _cleaned_up(m, lambda cleanup: cleanup.returns is m.returns):
+        leave(m, m.returns, value)
     return False
 
 
 def _break(m: Machine, node: ast.Break | ast.Continue) -> bool:
-    leave(m, m.breaks if type(node) is ast.Break else m.continues)
+    if _cleaned_up(m, lambda cleanup: cleanup.returns is m.returns and cleanup.breaks is m.breaks):
+        leave(m, m.breaks if type(node) is ast.Break else m.continues)
     return False
+
+
+def _cleaned_up(m: Machine, on_the_way: Callable[[Cleanup], bool]) -> bool:
+    """Run what lies between a jump and its target, and say whether the jump goes on."""
+    pending, grad = list(m.cleanups), m.grad
+    falls = True
+    while falls and m.cleanups and on_the_way(m.cleanups[-1]):
+        falls = m.cleanups.pop().run()
+    m.cleanups, m.grad = pending, grad
+    return falls
 
 
 def _raise(m: Machine, node: ast.Raise) -> bool:
@@ -65,6 +78,7 @@ def _try(m: Machine, node: ast.Try | ast.TryStar) -> bool:
         return lambda: NONE if m.execute(statements) else None
 
     body = block([*node.body, *node.orelse])
+    m.cleanups.append(Cleanup(m.returns, m.breaks, lambda: m.execute(node.finalbody)))
     for handler in node.handlers:
         m.trace.skipped.update(dict.fromkeys(handler.body, m.frame.file))
     if node.handlers and m.alternatives:
@@ -75,6 +89,9 @@ def _try(m: Machine, node: ast.Try | ast.TryStar) -> bool:
         end = body()
         if type(node.body[-1]) is ast.Raise and node.handlers:
             end = block(node.handlers[0].body)()
+    m.cleanups.pop()
+    if end is None and not _raises(node.body):  # each jump has run the `finally` already
+        return False
     return m.execute(node.finalbody) and end is not None
 
 

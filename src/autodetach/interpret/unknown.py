@@ -129,8 +129,8 @@ def _parts(value: Value) -> Iterator[Value]:
     for option in options(value):
         yield option
         items = option.cells.get(ITEMS) if type(option) is List else option
-        if type(items) is Tup:
-            yield from (item for item in items.items if type(item) in (Instance, List, Dict))
+        listed = items.cells.values() if type(items) is Dict else getattr(items, "items", ())
+        yield from (item for item in listed if type(item) in (Instance, List, Dict))
 
 
 def report(m: Machine, call: Call) -> Value:

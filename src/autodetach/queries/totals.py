@@ -196,8 +196,8 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
         graph = list(_iteration_graph(event, (iteration or loops[-1]).start if loops else 0))
         spent = any(node.saves and node in timeline.reached for node in graph)
         leaves = any(hold in timeline.escaped for hold in event.holds)
-        leaves |= any(time > event.time for _, time in timeline.trace.lost_backwards) and not spent
-        leaves |= not spent and _may_be_called_back(timeline, event)
+        leaves |= any(time > event.time for _, time in timeline.trace.lost_backwards)
+        leaves |= _may_be_called_back(timeline, event)
         usable = not spent or _is_kept(timeline, graph, stepped)
         if usable and (leaves or _may_be_dispatched(timeline, added)):
             if not _evaluates(timeline, added):

@@ -59,6 +59,7 @@ def _kind(m: Machine, value: Value, found: Arguments, guard: Guard, depth: int) 
         return (
             value.number,
             value.prefix,
+            value.positive,
             value.index and value.index[1] > 0,
             m.conditions.literals.get(value.symbol),
         )
