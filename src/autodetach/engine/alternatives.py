@@ -12,7 +12,7 @@ from autodetach.index.files import file_index
 from autodetach.index.project import Index
 from autodetach.index.uses import Effect
 from autodetach.queries.facts import Facts, GrowingTotal, RetainedGraph
-from autodetach.queries.observed import Observed
+from autodetach.queries.observed import Observed, Why
 from autodetach.source.program import Site
 
 
@@ -56,8 +56,19 @@ def credible(runs: list[Run]) -> list[Observed]:
         doubts = isinstance(fact, RetainedGraph | GrowingTotal) and fact.site in known
         return fact if doubts else None
 
-    others = (run.observed for run in runs if run.entry.alternatives)
-    return found + [replace(one, facts=one.facts.changed(kept)) for one in others]
+    def of_added_code(objections: dict[Site, Why]) -> dict[Site, Why]:
+        return {at: why for at, why in objections.items() if at.statement.node not in executed}
+
+    entries = {run.entry for run in usual}
+    for run in (run for run in runs if run.entry.alternatives):
+        one = replace(run.observed, facts=run.observed.facts.changed(kept))
+        if run.entry.name and replace(run.entry, alternatives=False) not in entries:
+            # Its arguments are made up, and other runs have seen the real ones.
+            one.facts = one.facts.changed(lambda fact: None if fact.site in known else fact)
+            one.needed_flags = of_added_code(one.needed_flags)
+            one.needed_graphs = of_added_code(one.needed_graphs)
+        found.append(one)
+    return found
 
 
 def only_objecting(run: Run, probe: Probe) -> Run:

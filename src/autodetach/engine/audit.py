@@ -248,7 +248,11 @@ class Audit:
                     yield Doubt(site, _USES_GRADIENTS)
                 if exposure.blocks and uses.effect & Effect.DIFFERENTIATES:
                     yield Doubt(site, _USES_GRADIENTS)
-                if cuts and (renewed := sorted(holders & uses.stored)):
+                stored = uses.stored
+                if isinstance(code, ast.stmt) and not isinstance(code, Definition):
+                    own = {name for at, name in exposure.variables if at[1] is file.scope(code)}
+                    stored = stored | (own & file_index(file).uses(code).assigned)
+                if cuts and (renewed := sorted(holders & stored)):
                     yield Doubt(site, f"this code was not followed, and may set `{renewed[0]}`")
 
     def _training_missed(self, file: SourceFile, block: ast.AST, visits: Visits) -> Iterator[Doubt]:

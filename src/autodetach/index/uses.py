@@ -30,7 +30,8 @@ class Uses:
 
     names: set[str] = field(default_factory=set)  # variables that it reads
     attributes: set[str] = field(default_factory=set)  # that it reads, or that a string may name
-    stored: set[str] = field(default_factory=set)  # variables and attributes that it may set
+    assigned: set[str] = field(default_factory=set)  # variables
+    stored: set[str] = field(default_factory=set)  # attributes and outer variables that it may set
     effect: Effect = Effect.NONE
 
 
@@ -43,7 +44,7 @@ def uses_of(code: ast.AST, aliases: Aliases) -> Uses:
                 if node.id in aliases or node.id in _CLIPS:
                     found.effect |= effect_of(node, aliases)
             else:
-                found.stored.add(node.id)
+                found.assigned.add(node.id)
         elif type(node) is ast.Attribute:
             if type(node.ctx) is ast.Load:
                 found.attributes.add(node.attr)
@@ -59,6 +60,8 @@ def uses_of(code: ast.AST, aliases: Aliases) -> Uses:
                 found.stored.add(node.value)
                 if node.value in _BACKWARDS:
                     found.effect |= Effect.BACKWARD
+        elif type(node) is ast.Global or type(node) is ast.Nonlocal:
+            found.stored.update(node.names)
         elif type(node) is ast.Call and getattr(node.func, "id", "") in ("exec", "eval"):
             found.effect |= Effect.TEXT
     return found

@@ -85,7 +85,8 @@ def run_if(m: Machine, node: ast.If) -> bool:
         literal = m.symbol(node) if m.alternatives else literal
     if abs(literal) == YES:
         taken, other = (node.body, node.orelse) if literal == YES else (node.orelse, node.body)
-        skip(m, other)
+        if getattr(getattr(node.test, "left", None), "id", "") != "__name__":
+            skip(m, other)
         return m.execute(taken)
     m.trace.known.tests.setdefault(literal, m.point.site(node.test))
     path, otherwise = m.path, guard_of(m, -literal)

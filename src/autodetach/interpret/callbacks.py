@@ -6,7 +6,7 @@ import ast
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from autodetach.domain.events import Callback, Reason
+from autodetach.domain.events import Backward, Callback, Reason
 from autodetach.domain.graph import ALWAYS, DOUBTFUL
 from autodetach.domain.heap import NEVER
 from autodetach.domain.joins import branch, perhaps_holding
@@ -115,7 +115,7 @@ def call_back(m: Machine, function: Callee, call: Call) -> None:
     guard = frozenset({m.tick()}) if trains else DOUBTFUL
 
     def run() -> Value:
-        with deferred(m):
+        with deferred(m, code.node):
             result = m.call(function, Call(call.node, [], open=True, spread=spread))
         m.escape(result, Reason.CALLER)
         return NONE
@@ -124,16 +124,29 @@ def call_back(m: Machine, function: Callee, call: Call) -> None:
 
 
 @contextmanager
-def deferred(m: Machine) -> Iterator[None]:
-    """What runs inside is run now, though the program runs it at another time."""
+def deferred(m: Machine, code: ast.AST | None = None) -> Iterator[None]:
+    """What runs inside is run now, though the program runs it at another time.
+
+    `code` stops counting as a callback that differentiates if it does so only on graphs of its own.
+    """
     trace = m.trace
     outer, callback = trace.evaluated, Callback(m.tick(), NEVER, set())
     trace.assumed.append(callback)
-    trace.evaluated = callback.evaluated
+    trace.evaluated, events = callback.evaluated, len(trace.events)
     try:
         yield
     finally:
         trace.evaluated, callback.end = outer, m.tick()
+    backwards = [event for event in trace.events[events:] if type(event) is Backward]
+    lost = any(time > callback.start for _, time in trace.lost_backwards[-1:])
+    busy = len(trace.events) > events
+    if code and busy and not lost and all(_is_own(event, callback.start) for event in backwards):
+        trace.callbacks[:] = [one for one in trace.callbacks if one[1] is not code]
+
+
+def _is_own(event: Backward, start: int) -> bool:
+    saving = [node for node in event.reached if node.saves]
+    return any(node.leaves for node in saving) and all(node.time > start for node in saving)
 
 
 def note_methods(m: Machine, value: Value) -> None:

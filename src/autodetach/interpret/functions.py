@@ -12,6 +12,7 @@ from autodetach.domain.joins import arrive, guarded, shortened
 from autodetach.domain.state import Exit
 from autodetach.domain.values import NONE, REST, Call, Dict, Frame, Function, Tup, Value
 from autodetach.index.files import file_index, is_consumed
+from autodetach.index.uses import Effect
 from autodetach.interpret import callbacks, contexts
 from autodetach.interpret.budget import within_budget
 from autodetach.interpret.machine import Machine
@@ -148,7 +149,7 @@ def _run_body(m: Machine, body: list[ast.stmt]) -> Value | None:
 
 def _cut_off(m: Machine, function: Function, call: Call, reason: Reason) -> Value:
     """Recursion mostly walks nested state, whose innermost values the outer calls have handled."""
-    if reason is Reason.TOO_DEEP:
+    if m.index.nearby(function.frame.file, function.node).effect & Effect.DIFFERENTIATES:
         callbacks.note(m, function)
     if function.node in m.calls.running:
         if not any(node.tracked for value in call.values for node in m.graphs(value)):

@@ -173,6 +173,8 @@ def _statement_loop(
 
     falls = run_loop(m, stream, iteration, m.point) or ended
     m.breaks, m.continues = outer
+    if not falls:
+        skip(m, node.orelse)
     falls = falls and m.execute(node.orelse)
     arrive(m, breaks, falls)
     m.path = path
@@ -182,7 +184,8 @@ def _statement_loop(
 def run_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     stream = m.stream(m.evaluate(node.iter))
     if not stream.least:
-        if not file_index(m.frame.file).uses(node).effect & Effect.DIFFERENTIATES:
+        index = file_index(m.frame.file)
+        if not any(index.uses(part).effect & Effect.DIFFERENTIATES for part in node.body):
             skip(m, node.body)
             return m.execute(node.orelse)
         stream = Stream(lambda _: m.unknown())  # code that this run does not reach may fill it

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 from itertools import takewhile
 
-from autodetach.domain.events import Backward, Step
+from autodetach.domain.events import Backward, Escape, Step
 from autodetach.domain.graph import (
     NO_LEAVES,
     PIECES,
@@ -148,7 +149,7 @@ def _escape(timeline: Timeline, event: Backward) -> Doubt | None:
     clear: set[Node] = set()  # known to have nothing that is kept above them
     for escape in timeline.trace.escapes:
         node, time = escape.node, escape.time
-        if time > event.time or (escape.kept and time > since):
+        if time > event.time or (time > since and _may_be_kept(escape, event)):
             found = above(node, since=since, until=clear)
             if kept.isdisjoint(found):
                 clear |= found
@@ -159,6 +160,12 @@ def _escape(timeline: Timeline, event: Backward) -> Doubt | None:
                     _place(node, escape.point), f"this graph goes to {escape.reason.value}"
                 )
     return None
+
+
+def _may_be_kept(escape: Escape, event: Backward) -> bool:
+    """A helper that sets an attribute of an unknown object is likely to be computing with it."""
+    in_sight = event.point.within(escape.point.frame) is not None
+    return escape.kept and (in_sight or type(escape.point.statement) is not ast.Assign)
 
 
 def _outdated(timeline: Timeline, steps: list[Step], node: Node, models: Leaves) -> bool:

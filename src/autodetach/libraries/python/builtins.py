@@ -308,7 +308,8 @@ def _process(m: Machine, call: Call) -> Value:
     if type(target) in (Function, Bound, Native) and target:
         arguments = items_of(m, call.kwargs.get("args", Tup(())))
         callbacks.note(m, target)
-        with callbacks.deferred(m):
+        code = callbacks.code_of(target)
+        with callbacks.deferred(m, code.node if code else None):
             m.call(target, Call(call.node, list(arguments.items), open=True))
         return m.plain()
     return unknown_call(m, m.symbol("thread"), call, Reason.PACKAGE)
