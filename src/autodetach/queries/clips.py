@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Literal
 
-from autodetach.domain.events import Backward, Clip, Event, GradRead, Step, Unscale, Zero
-from autodetach.domain.graph import Point, compatible
+from autodetach.domain.events import Backward, Clip, Event, GradEvent, GradRead, Step, Unscale, Zero
+from autodetach.domain.graph import NO_LEAVES, Point, compatible
 from autodetach.domain.values import Frame
 from autodetach.queries.facts import MisplacedClip
 from autodetach.queries.observed import GAVE_UP, Observed, Why
@@ -64,7 +64,10 @@ def _judge(timeline: Timeline, clip: Clip) -> MisplacedClip | None:
     for event in after:
         if event is following or (type(event) is Zero and _covers(timeline, event, clip)):
             break
-        if isinstance(event, Step | GradRead) and event.touches(clip.leaves):
+        if spent and type(event) is GradRead and not event.owner:
+            if not any(clip.time < time for time in timeline.trace.gradients_set):
+                continue  # it reads the same gradients wherever the clip stands
+        if isinstance(event, Step | GradRead) and _touches(timeline, event, clip):
             # A step without a backward in sight has gradients that were set some other way.
             known = event.leaves or event.owner in timeline.known.optimizers
             if (type(event) is Step and known) or not (zeroed and spent):
@@ -94,6 +97,12 @@ def _judge(timeline: Timeline, clip: Clip) -> MisplacedClip | None:
     if unscale and anchor and anchor[0].statement != step.site.statement:
         statement = anchor = None
     return MisplacedClip(clip.site, problem, backward.site, step.site, statement, anchor, unscale)
+
+
+def _touches(timeline: Timeline, event: GradEvent, clip: Clip) -> bool:
+    """An unknown value that two models hold, such as their options, is no weight of both."""
+    known = timeline.weights(clip.leaves or NO_LEAVES)
+    return event.touches(known or clip.leaves)
 
 
 def _is_filled_otherwise(timeline: Timeline, clip: Clip, before: list[Event]) -> bool:
