@@ -200,6 +200,7 @@ class Trace:
     assumed: list[Callback] = field(default_factory=list)
     handed: set[ast.AST] = field(default_factory=set)  # functions that other code has got
     passed: set[ast.AST] = field(default_factory=set)  # that other code may have got
+    texts: list[Site] = field(default_factory=list)  # code in strings, run inside a loop
     blind_reads: list[Site] = field(default_factory=list)  # of the gradient of an unknown value
     repeatable: dict[ast.AST, Point] = field(default_factory=dict)  # under unknown decorators
     varies: bool = False  # other settings, or an exception, may take another path
@@ -217,6 +218,7 @@ class Trace:
     )
     numbers_read: list[tuple[Node, Point]] = field(default_factory=list)  # from scalar graphs
     dropped_cuts: list[tuple[Node, Point]] = field(default_factory=list)  # a bare `h.detach()`
+    detached: dict[Node, Site] = field(default_factory=dict)  # holds that the program cuts
     watched: list[Node] = field(default_factory=list)  # the program asks for their gradient
     # Method calls on an unknown object that was given a model, and may have hooked into it.
     observers: list[tuple[Point, int]] = field(default_factory=list)

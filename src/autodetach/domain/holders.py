@@ -86,6 +86,7 @@ def _hold(
     node.cell = cell
     if reason := m.trace.known.shared.get(cell[0]):
         m.trace.escapes.append(Escape(node, m.point, m.tick(), reason, True))
+        m.needs_tensor(node, "", None)
     if sums:
         node.sums |= sums
     return node

@@ -19,7 +19,9 @@ from autodetach.source.program import Site
 def may_overturn(index: Index, run: Run, facts: Facts) -> bool:
     """Whether another path through the run could make the repair of one of the facts wrong."""
     sites = {site for site in facts.sites if _runs(run, site)} if run.varies else set()
-    if any(fact.site in sites for fact in facts.retained):
+    if any(fact.site in sites for fact in facts.retained) or any(
+        fact.site in sites for fact in facts.clips
+    ):
         return True
     if not sites:
         return False

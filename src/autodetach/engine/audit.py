@@ -6,54 +6,27 @@ import ast
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import product, takewhile
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from autodetach.domain.events import Reason
 from autodetach.engine.entries import Run
+from autodetach.engine.interference import interference
+from autodetach.engine.visits import Visits
 from autodetach.index.files import FileIndex, Mention, file_index, last_name
 from autodetach.index.outline import triggers
 from autodetach.index.project import Index
 from autodetach.index.uses import Effect, Uses
-from autodetach.queries.exposure import Code, Exposure
+from autodetach.queries.exposure import Exposure, code_order
 from autodetach.queries.facts import (
     Doubt,
     Facts,
-    LoadedData,
-    MisplacedClip,
     RetainedGraph,
-    SharedGraph,
 )
 from autodetach.source.program import Definition, Site, SourceFile
 
-_USES_GRADIENTS = "this code was not followed, and may make or use the gradients"
 _USES_GRAPH = "this code was not followed, and may backpropagate `{}`"
-
-
-class Visits:
-    """The statements, calls and functions that some runs have been through."""
-
-    def __init__(self, executed: list[set[ast.stmt]], evaluated: list[set[ast.AST]]) -> None:
-        self.executed, self.evaluated = executed, evaluated
-
-    def ran(self, node: ast.AST) -> bool:
-        return any(node in nodes for nodes in self.evaluated)
-
-    def executes(self, statement: ast.stmt) -> bool:
-        return any(statement in statements for statements in self.executed)
-
-    def missed(self, file: SourceFile, mention: Mention) -> list[ast.AST]:
-        """The largest pieces of code around the mention that did not run; none if it did."""
-        statement = mention.statement
-        scope = file.scope(statement)
-        if scope is not file.tree and not self.ran(scope):
-            return [scope]
-        if self.executes(statement):
-            return [] if all(map(self.ran, mention.within)) else [statement]
-        for around in takewhile(lambda node: not self.executes(node), file.ancestors(statement)):
-            statement = around
-        return [other for other in file.homes[statement][1] if not self.executes(other)]
 
 
 class Audit:
@@ -120,9 +93,7 @@ class Audit:
                 yield Doubt(fact.site, f"{name} could not be read, and may need the graph")
         if isinstance(fact, RetainedGraph):
             yield from self._dispatches(exposure)
-        yield from self._suspected(fact, exposure, runs)
-        for file, block in sorted(exposure.blocks, key=_order):
-            yield from self._training_missed(file, block, visits)
+        yield from interference(self.index, fact, exposure, visits, runs)
 
     def _files(self, runs: list[Run]) -> Iterator[FileIndex]:
         for path in sorted(set[Path]().union(*(run.files for run in runs))):
@@ -134,7 +105,9 @@ class Audit:
     ) -> Iterator[tuple[Site, list[ast.AST]]]:
         """The reads of a holder that did not run, each with the code around it."""
         found: list[tuple[SourceFile, Mention]] = []
-        for (file, scope), name in sorted(exposure.variables, key=lambda v: (_order(v[0]), v[1])):
+        for (file, scope), name in sorted(
+            exposure.variables, key=lambda v: (code_order(v[0]), v[1])
+        ):
             found += [(file, one) for one in file_index(file).reads_of_variable(scope, name)]
         for index, name in product(files, sorted(exposure.attributes)):
             found += [(index.file, one) for one in index.reads_of_attribute(name, exposure.classes)]
@@ -158,7 +131,7 @@ class Audit:
     def _callers(self, exposure: Exposure) -> Iterator[tuple[Site, list[ast.AST]]]:
         """The calls that no run made, of the functions that take or give the graph."""
         visits = Visits([run.executed for run in self._all], [run.reached for run in self._all])
-        for file, function in sorted(exposure.functions, key=_order):
+        for file, function in sorted(exposure.functions, key=code_order):
             name = getattr(function, "name", "")
             method = type(file.homes[function][0]) is ast.ClassDef  # type: ignore[index]
             users = self._users(file.path)
@@ -212,56 +185,9 @@ class Audit:
         """The files, cells and magics that could not be read and name a way to the graph."""
         names = exposure.attributes | {getattr(node, "name", "") for _, node in exposure.functions}
         names |= {name for (file, scope), name in exposure.variables if scope is file.tree}
-        if exposure.blocks or not names:
+        if not names:
             return
         for path in sorted(self._users(site.file.path)):
             for name, text in self.index.unread(path):
                 if not names.isdisjoint(re.findall(r"\w+", text)):
                     yield name, text
-
-    def _suspected(self, fact: Any, exposure: Exposure, runs: list[Run]) -> Iterator[Doubt]:
-        """Code that may run unseen, and whose effect would change what the fact means."""
-        statement = fact.site.statement.node
-        around = (
-            set(fact.site.file.ancestors(statement)) if statement in fact.site.file.homes else set()
-        )
-        holders = exposure.attributes | {name for _, name in exposure.variables}
-        cuts = getattr(fact, "failure", None) is not None
-        gradients = isinstance(fact, MisplacedClip | SharedGraph | LoadedData)
-        for run in runs:
-            if gradients:
-                yield from (Doubt(site, _USES_GRADIENTS) for site in run.blind_reads)
-            skipped = run.skipped if (cuts or gradients) and not run.entry.alternatives else {}
-            for code, file in (run.suspects | skipped).items():
-                if code in around or any(
-                    code in nodes and around & nodes for nodes in run.deferred
-                ):
-                    continue
-                site, uses = Site(file, code), self.index.nearby(file, code)  # type: ignore[arg-type]
-                decorators = map(last_name, getattr(code, "decorator_list", ()))
-                special = getattr(code, "name", "").startswith("__") or any(
-                    name in ("setter", "deleter", "property") for name in decorators
-                )
-                if special and uses.effect & Effect.DIFFERENTIATES:
-                    yield Doubt(site, "Python may call this, which may backpropagate the graph")
-                if gradients and (uses.effect & Effect.STEP or "grad" in uses.attributes):
-                    yield Doubt(site, _USES_GRADIENTS)
-                if exposure.blocks and uses.effect & Effect.DIFFERENTIATES:
-                    yield Doubt(site, _USES_GRADIENTS)
-                stored = uses.stored
-                if isinstance(code, ast.stmt) and not isinstance(code, Definition):
-                    own = {name for at, name in exposure.variables if at[1] is file.scope(code)}
-                    stored = stored | (own & file_index(file).uses(code).assigned)
-                if cuts and (renewed := sorted(holders & stored)):
-                    yield Doubt(site, f"this code was not followed, and may set `{renewed[0]}`")
-
-    def _training_missed(self, file: SourceFile, block: ast.AST, visits: Visits) -> Iterator[Doubt]:
-        for node in ast.walk(block):
-            if type(node) is ast.Call and not visits.ran(node):
-                reads = "grad" in self.index.nearby(file, node).attributes
-                if reads or self.index.may(Effect.DIFFERENTIATES | Effect.STEP, file, node):
-                    yield Doubt(Site(file, node), _USES_GRADIENTS)
-
-
-def _order(code: Code) -> tuple[Path, int]:
-    return code[0].path, getattr(code[1], "lineno", 0)

@@ -74,6 +74,7 @@ class Run:
     skipped: dict[ast.AST, SourceFile] = field(default_factory=dict)  # and never executed
     suspects: dict[ast.AST, SourceFile] = field(default_factory=dict)  # see `_suspects`
     blind_reads: list[Site] = field(default_factory=list)
+    texts: list[Site] = field(default_factory=list)
     varies: bool = False  # a run of the alternatives may do more
 
     @cached_property
@@ -165,6 +166,7 @@ class Session:
             skipped,
             self._suspects(trace),
             trace.blind_reads,
+            trace.texts,
             trace.varies or bool(skipped),
         )
 

@@ -58,6 +58,7 @@ class FileIndex:
         self._uses: dict[ast.AST, Uses] = {}
         self._stores: dict[ast.AST, Counter[str]] = {}
         self._reads: dict[tuple[ast.AST, str], list[Mention]] = {}
+        self._calls: dict[ast.AST, list[ast.Call]] = {}
         self._mentions: dict[str, list[Mention]] = {}
         self._by_statement: dict[ast.stmt, dict[str, list[Mention]]] = {}
 
@@ -220,6 +221,22 @@ class FileIndex:
             for line in range(first, (block[0].lineno if block else node.end_lineno or first) + 1):
                 found[line].append(node)
         return found
+
+    def calls_in(self, block: ast.AST) -> list[ast.Call]:
+        """Those that run with it: in a function's defaults, but not in its body."""
+        if block not in self._calls:
+            found = self._calls[block] = []
+            todo = list(ast.iter_child_nodes(block))
+            for node in todo:
+                found += [node] if type(node) is ast.Call else []
+                if isinstance(node, Definition | ast.Lambda):
+                    todo += [node.args, *getattr(node, "decorator_list", ())]
+                elif (
+                    type(node) is not ast.If
+                    or last_name(getattr(node.test, "left", node)) != "__name__"
+                ):
+                    todo += ast.iter_child_nodes(node)
+        return self._calls[block]
 
     def is_lazy(self, function: ast.AST) -> bool:
         """Whether a call only makes a generator or a coroutine."""

@@ -20,6 +20,7 @@ class Effect(Flag):
     CLIP = auto()
     STEP = auto()
     TEXT = auto()  # it runs code in a string
+    WRITE = auto()  # it may change a tensor in place, or store it on an object
     DIFFERENTIATES = BACKWARD | GRAD | TEXT
     TRAINS = BACKWARD | GRAD | CLIP | STEP
 
@@ -50,16 +51,21 @@ def uses_of(code: ast.AST, aliases: Aliases) -> Uses:
                 found.attributes.add(node.attr)
                 if node.attr in _TELLING:
                     found.effect |= effect_of(node, aliases)
-                elif node.attr == "detach_":
+                elif node.attr.endswith("_"):
+                    found.effect |= Effect.WRITE
+                if node.attr == "detach_":
                     found.stored.add(getattr(node.value, "attr", getattr(node.value, "id", "")))
             else:
                 found.stored.add(node.attr)
+                found.effect |= Effect.WRITE
         elif type(node) is ast.Constant:
             if type(node.value) is str and node.value.isidentifier():
                 found.attributes.add(node.value)
                 found.stored.add(node.value)
                 if node.value in _BACKWARDS:
                     found.effect |= Effect.BACKWARD
+        elif type(node) is ast.AugAssign and type(node.op) is ast.Sub:
+            found.effect |= Effect.WRITE
         elif type(node) is ast.Global or type(node) is ast.Nonlocal:
             found.stored.update(node.names)
         elif type(node) is ast.Call and getattr(node.func, "id", "") in ("exec", "eval"):

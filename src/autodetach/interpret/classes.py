@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
+from autodetach.domain.events import Reason
 from autodetach.domain.holders import note_shape
 from autodetach.domain.values import (
     NONE,
@@ -23,7 +24,7 @@ from autodetach.interpret import callbacks
 from autodetach.interpret.machine import Machine
 from autodetach.interpret.names import home
 from autodetach.interpret.registry import OBJECT, behaviour
-from autodetach.interpret.unknown import UNKNOWN_BASE
+from autodetach.interpret.unknown import UNKNOWN_BASE, hand_over, unknown_call
 from autodetach.source.program import Definition
 
 
@@ -54,7 +55,7 @@ def _decorate(m: Machine, function: Function, decorator: ast.expr) -> None:
         m.trace.evaluated.add(decorator)
         known(m, function, decorator)
         return
-    if type(value) in (Function, Bound, Class) or (type(value) is Instance and value.cls):
+    if type(value) in (Function, Bound, Class, Native) or (type(value) is Instance and value.cls):
         inner = replace(function)
         decorate = value if called is decorator else m.evaluate(decorator)
         wrapper = m.call(decorate, Call(None, [inner]))
@@ -96,6 +97,8 @@ def define_class(m: Machine, node: ast.ClassDef) -> None:
     m.classes[m.frame] = cls
     m.execute(node.body)
     m.frame, m.point = outer, point
+    for keyword in node.keywords:
+        hand_over(m, m.evaluate(keyword.value), Call(None, []), Reason.DISPATCH)
     for decorator in node.decorator_list:
         named = callbacks.variables(outer, file_index(outer.file).uses(decorator).names)
         m.trace.passed.update(code.node for code in map(callbacks.code_of, named) if code)
@@ -105,6 +108,9 @@ def define_class(m: Machine, node: ast.ClassDef) -> None:
 
 
 def instantiate(m: Machine, cls: Class, call: Call) -> Value:
+    if cls.find("__new__") or any(base.node.keywords for base in cls.mro):
+        if any(m.graphs(value) for value in call.values):  # a metaclass may take them
+            unknown_call(m, m.tick(), call, Reason.DISPATCH)
     m.trace.made.update(base.node for base in cls.mro)
     if (whole := behaviour(cls).construct(m, cls, call)) is not None:
         return whole

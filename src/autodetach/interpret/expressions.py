@@ -67,7 +67,11 @@ def _name(m: Machine, node: ast.Name) -> Value:
         value = lookup(m, name)
     elif m.iterations and frame.born < m.iterations[-1].start:
         m.reads.append((frame, name, value))
-    return read(m, value, node) if type(value) in TRACKED else value
+    if type(value) in TRACKED:
+        return read(m, value, node)
+    if type(value) is Function:
+        m.trace.passed.add(value.node)
+    return value
 
 
 def _attribute(m: Machine, node: ast.Attribute) -> Value:
@@ -117,10 +121,18 @@ def _dict(m: Machine, node: ast.Dict) -> Value:
     made = Dict(m.tick())
     for key, value in zip(node.keys, node.values, strict=True):
         if key is None:
-            m.call_method(made, "update", Call(None, [m.evaluate(value)]))
+            m.call_method(made, "update", Call(None, [_mapping(m, value)]))
         else:
             dict_set(m, made, m.evaluate(key), switches(m, m.evaluate(value), value))
     return made
+
+
+def _mapping(m: Machine, node: ast.expr) -> Value:
+    """What follows `**`. An object's own methods give its items."""
+    value = m.evaluate(node)
+    if type(value) is Instance:
+        return unknown_call(m, m.tick(), Call(node, [value]), Reason.DISPATCH)
+    return value
 
 
 def _subscript(m: Machine, node: ast.Subscript) -> Value:
@@ -242,7 +254,7 @@ def _arguments(m: Machine, node: ast.Call) -> Call:
         if not items.exact:
             call.open, call.spread = True, some_item(m, items.items)
     for keyword in node.keywords:
-        value = m.evaluate(keyword.value)
+        value = m.evaluate(keyword.value) if keyword.arg else _mapping(m, keyword.value)
         if keyword.arg:
             call.kwargs[keyword.arg] = value
             call.sources[value] = keyword.value
@@ -252,9 +264,7 @@ def _arguments(m: Machine, node: ast.Call) -> Call:
         else:
             call.kwargs[REST], call.open = value, True
     for value in call.sources:
-        if type(value) is Function:
-            m.trace.passed.add(value.node)
-        elif type(value) is Bound:
+        if type(value) is Bound:
             m.trace.passed.add(value.function.node)
     return call
 

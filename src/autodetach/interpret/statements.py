@@ -104,7 +104,13 @@ def _failing(
     path, began, passed = m.path, m.tick(), m.tick()
 
     def body() -> Value | None:
-        return block(node.body)() or (NONE if _raises(node.body) else None)
+        for statement in node.body:
+            if not m.execute([statement]):
+                return NONE if _raises(node.body) else None
+            if statement is not node.body[-1] and type(statement) is ast.Assign:
+                for handler in node.handlers:  # it may also run now
+                    not_run(m, handler)
+        return NONE
 
     branch(m, [(frozenset({began}), body), (frozenset({-began}), lambda: NONE)])
     falls = -began not in m.path and not _raises(node.body)

@@ -144,7 +144,7 @@ def report(m: Machine, call: Call) -> Value:
     return m.plain()
 
 
-def not_run(m: Machine, code: ast.stmt | ast.expr) -> None:
+def not_run(m: Machine, code: ast.stmt | ast.expr | ast.ExceptHandler) -> None:
     """Code that no setting was seen to enter may still run, and use all that it names."""
     file, uses = m.frame.file, file_index(m.frame.file).uses(code)
     values = callbacks.variables(m.frame, uses.names)
@@ -165,7 +165,7 @@ def not_run(m: Machine, code: ast.stmt | ast.expr) -> None:
         if differentiates:
             m.escape(value, Reason.NOT_RUN)
         else:
-            m.needs_tensors(value, "skipped", code)
+            m.needs_tensors(value, "skipped", None)
 
 
 def is_computed(node: Node) -> bool:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, partial
 
-from autodetach.domain.events import Backward
+from autodetach.domain.events import Backward, Step
 from autodetach.domain.graph import MOVES, Guard, Iteration, Node, sources, upstream
 from autodetach.domain.values import Instance
 from autodetach.queries import holders, roles
@@ -75,6 +75,7 @@ def _describe(
     layers = [hold for hold in holds if resettable(timeline, hold)]
     if layers:
         out.exposures[failure.backward].add_holders(layers)
+        out.exposures[failure.backward].add_blocks(event.point)
         out.facts.unreset.append(unreset_layers(timeline, reuse, failure, layers, iteration))
     by_statement: dict[ast.stmt, list[Node]] = defaultdict(list)
     for hold in holds:
@@ -96,6 +97,7 @@ def _describe(
             out.exposures[total.site].add_holders(own)
             continue
         out.exposures[own[0].site].add_holders(own)
+        out.exposures[own[0].site].add_blocks(event.point)
         learned_start, starved = _only_behind(timeline, event, own)
         out.facts.carried.append(
             CarriedState(
@@ -137,6 +139,12 @@ def _passage(
     updates = list(holders.after_update(timeline, event, iteration))
     if reuse.earlier and kind_of(reuse.earlier) != kind_of(event):
         updates = [*holders.after_update(timeline, reuse.earlier, None), *updates]
+    if reuse.retainers and reuse.step and _closes_window(reuse.step, reuse.retainers[-1]):
+        updates = [
+            (point, point.site(), "after")
+            for point in reuse.step.point.stack()[::-1]
+            if point.iterations
+        ] + updates
     assigned = isinstance(hold.point.statement, ast.Assign | ast.AnnAssign)
     returned = any(holders.is_returned(hold) for hold in holds)
     earlier = reuse.earlier if returned else None
@@ -152,6 +160,11 @@ def _passage(
         returned=returned,
         fed_nearby=all(feeder.cell[0] is hold.cell[0] for feeder in feeders),
     )
+
+
+def _closes_window(step: Step, backward: Backward) -> bool:
+    """Whether several backward passes share the retained graph, and this one step follows them."""
+    return not step.hidden and len(step.point.iterations) < len(backward.point.iterations)
 
 
 def _iteration_start(hold: Node, iteration: Iteration | None) -> int:

@@ -12,6 +12,8 @@ from typing import Literal
 from autodetach.domain.events import Backward, Clip, Event, GradEvent, GradRead, Step, Unscale, Zero
 from autodetach.domain.graph import NO_LEAVES, Point, compatible
 from autodetach.domain.values import Frame
+from autodetach.index.files import file_index
+from autodetach.index.uses import Effect
 from autodetach.queries.facts import MisplacedClip
 from autodetach.queries.observed import GAVE_UP, Observed, Why
 from autodetach.queries.timeline import Timeline
@@ -64,9 +66,8 @@ def _judge(timeline: Timeline, clip: Clip) -> MisplacedClip | None:
     for event in after:
         if event is following or (type(event) is Zero and _covers(timeline, event, clip)):
             break
-        if spent and type(event) is GradRead and not event.owner:
-            if not any(clip.time < time for time in timeline.trace.gradients_set):
-                continue  # it reads the same gradients wherever the clip stands
+        if spent and type(event) is GradRead and not event.owner and _takes_norm(event):
+            continue
         if isinstance(event, Step | GradRead) and _touches(timeline, event, clip):
             # A step without a backward in sight has gradients that were set some other way.
             known = event.leaves or event.owner in timeline.known.optimizers
@@ -97,6 +98,12 @@ def _judge(timeline: Timeline, clip: Clip) -> MisplacedClip | None:
     if unscale and anchor and anchor[0].statement != step.site.statement:
         statement = anchor = None
     return MisplacedClip(clip.site, problem, backward.site, step.site, statement, anchor, unscale)
+
+
+def _takes_norm(read: GradRead) -> bool:
+    """Whether the gradients are only measured, as for a log."""
+    uses = file_index(read.point.frame.file).uses(read.point.statement)
+    return "norm" in uses.attributes and not uses.effect & Effect.WRITE
 
 
 def _touches(timeline: Timeline, event: GradEvent, clip: Clip) -> bool:

@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import takewhile
+from pathlib import Path
 
 from autodetach.domain.graph import Node, Point
 from autodetach.domain.heap import NEVER
@@ -64,16 +65,16 @@ class Exposure:
         if frame.function and not isinstance(frame.function.node, ast.Lambda):
             self.functions.add((frame.file, frame.function.node))
 
-    def add_blocks(self, point: Point) -> None:
-        """In each running function, the outermost loop around the point, or else all of it."""
+    def add_blocks(self, point: Point, whole: bool = False) -> None:
+        """Of each running function, the outermost loop around the point, or else all of it."""
         for caller in point.stack():
             file, statement = caller.frame.file, caller.statement
             if statement in file.homes:
                 scope = file.scope(statement)
                 inside = takewhile(lambda node: node is not scope, file.ancestors(statement))  # noqa: B023
                 loops = [node for node in inside if isinstance(node, ast.For | ast.While)]
-                if loops or scope is not file.tree:
-                    self.blocks.add((file, loops[-1] if loops else scope))
+                if loops or whole or scope is not file.tree:
+                    self.blocks.add((file, loops[-1] if loops and not whole else scope))
 
 
 def _container(hold: Node) -> tuple[Obj | None, str]:
@@ -117,3 +118,7 @@ def expose(timeline: Timeline, exposure: Exposure, nodes: Collection[Node], at: 
     for frame in running:
         if frame.born > oldest or frame in returned:
             exposure.add_function(frame)
+
+
+def code_order(code: Code) -> tuple[Path, int]:
+    return code[0].path, getattr(code[1], "lineno", 0)

@@ -34,6 +34,7 @@ def loaded_data(
                 fact = LoadedData(load.site, kind == "pickle", name or None, reuse.failure(), cut)
                 out.facts.loaded.append(fact)
                 out.exposures[load.site].add_holders(first_below(event, load, _is_hold))
+                out.exposures[load.site].add_blocks(event.point, whole=True)
                 explained |= below(event, [load])
     return explained
 

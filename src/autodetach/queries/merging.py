@@ -36,7 +36,9 @@ def _with_flags(first: Failing, second: Failing) -> Failing:
     if first.failure is None or second.failure is None:
         return first if first.failure else second
     flags = first.failure.flags | second.failure.flags
-    return replace(first, failure=replace(first.failure, flags=flags))
+    return replace(
+        first, failure=replace(first.failure, flags=flags), doubt=first.doubt or second.doubt
+    )
 
 
 def _carried(first: CarriedState, second: CarriedState) -> CarriedState:

@@ -11,7 +11,7 @@ from autodetach.domain.graph import Iteration, Node
 from autodetach.domain.modules import children
 from autodetach.domain.values import Class, Function, Instance
 from autodetach.queries import holders
-from autodetach.queries.facts import Failure, ResetCall, UnresetLayers
+from autodetach.queries.facts import Doubt, Failure, ResetCall, UnresetLayers
 from autodetach.queries.reuse import Reuse
 from autodetach.queries.timeline import Timeline
 from autodetach.source.program import Definition, Site
@@ -102,7 +102,15 @@ def unreset_layers(
         (hold.site if hold.expr else layer.made.site(), _class_name(layer))
         for layer, hold in layers.items()
     ]
-    return UnresetLayers(failure, tuple(dict.fromkeys(described)), tuple(dict.fromkeys(resets)))
+    cut = next(filter(None, (timeline.trace.detached.get(hold) for hold in holds)), None)
+    doubt = (
+        Doubt(cut, "this detaches the state on some paths, which a reset would undo")
+        if cut
+        else None
+    )
+    return UnresetLayers(
+        failure, tuple(dict.fromkeys(described)), tuple(dict.fromkeys(resets)), doubt=doubt
+    )
 
 
 def _class_name(layer: Instance) -> str:

@@ -32,6 +32,7 @@ def shared_graphs(timeline: Timeline, event: Backward, found: list[Reuse], out: 
     for reuse in frontier(event, found):
         if fact := _classified(timeline, reuse):
             out.facts.shared.append(fact)
+            out.exposures[fact.site].add_blocks(event.point, whole=True)
             out.exposures[fact.site].add_holders(_holds_in_sight(event, reuse.node))
 
 

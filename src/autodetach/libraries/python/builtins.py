@@ -216,6 +216,8 @@ def _chain_from(m: Machine, call: Call) -> Value:
 def _may_run_later(m: Machine, call: Call) -> None:
     if not is_consumed(m.point.statement, call.node):
         callbacks.note(m, call.first)
+        empty = (v for v in call.args[1:] if type(v) is List and not m.contents(v).items)
+        m.trace.known.shared.update(dict.fromkeys(empty, Reason.GENERATOR))
 
 
 @handles("map")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from autodetach.domain.conditions import boolean, certain, decide, doubt_graph, identity
-from autodetach.domain.events import Reason
+from autodetach.domain.events import Backward, Reason
 from autodetach.domain.graph import ALWAYS, DOUBTFUL, NO, YES
 from autodetach.domain.joins import guarded, join
 from autodetach.domain.values import (
@@ -194,6 +194,8 @@ def _run_text(m: Machine, call: Call) -> Value:
     for value in (*call.args, *m.frame.cells.values()):
         m.escape(value, Reason.TEXT)
     m.trace.gradients_set.append(m.tick())
+    if m.iterations and any(type(event) is Backward for event in m.trace.events[-20:]):
+        m.trace.texts.append(m.point.site(call.node))
     return m.unknown()
 
 

@@ -27,6 +27,7 @@ from autodetach.domain.values import (
     Instance,
     Library,
     List,
+    Ref,
     Stream,
     Tup,
     Value,
@@ -98,6 +99,8 @@ def forward(m: Machine, layer: Instance, call: Call) -> Value:
         return value
     if name in tables.WRAPPERS:
         return m.call(layer.cells.get("module") or m.unknown(), call)
+    if name == "Identity" and type(call.first) is not Ref:
+        return call.first
     used_as_tensor(m, call.first)
     if OPERATIONS[name].reshapes:
         return operate(m, "reshape", [call.first], call.node)
@@ -168,6 +171,7 @@ def module_method(m: Machine, module: Instance, name: str, call: Call) -> Value 
             for layer in descendants(module):
                 if layer.cls:
                     m.heap.write(layer, "training", mode)
+                    callbacks.note(m, layer.cls.find("train") or NONE)
             return module
         case "zero_grad":
             m.trace.events.append(Zero(*m.now(call.node), weights_of(m, module) or None))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from autodetach.domain.events import GradRead, Zero
-from autodetach.domain.graph import NO_LEAVES, Leaves, sources
+from autodetach.domain.graph import MOVES, NO_LEAVES, Leaves, sources
 from autodetach.domain.tensors import (
     changed_in_place,
     is_scalar,
@@ -33,6 +33,7 @@ from autodetach.domain.values import (
     constant,
     options,
 )
+from autodetach.index.files import file_index
 from autodetach.interpret.machine import Machine
 from autodetach.interpret.unknown import report
 from autodetach.libraries.pytorch import tables
@@ -54,6 +55,10 @@ def new_leaf(m: Machine, expr: Located | None, leaves: Leaves | None = None) -> 
 def cut(m: Machine, ref: Ref, expr: Located | None) -> Ref:
     if ref.node:
         m.needs_tensor(ref.node, "detach", expr)
+        name = getattr(ref.node.expr, "attr", None) if ref.node.kind == "read" else None
+        if name and name in file_index(m.point.frame.file).uses(m.point.statement).stored:
+            holds = sources(ref.node, MOVES - {"hold"})
+            m.trace.detached.update(dict.fromkeys(holds, m.point.site(expr)))
         if m.point.drops(expr):
             m.trace.dropped_cuts.append((ref.node, m.point))
     result = m.tensor(marker(m, ref.node, expr), is_scalar(m, ref))
