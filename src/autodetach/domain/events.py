@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from autodetach.domain.graph import NO_LEAVES, Guard, Leaf, Leaves, Node, Point
+from autodetach.domain.heap import Cell
 from autodetach.domain.operations import Operations
 from autodetach.domain.shapes import Shape
 from autodetach.domain.storage import Storages
@@ -219,6 +220,8 @@ class Trace:
     numbers_read: list[tuple[Node, Point]] = field(default_factory=list)  # from scalar graphs
     dropped_cuts: list[tuple[Node, Point]] = field(default_factory=list)  # a bare `h.detach()`
     detached: dict[Node, Site] = field(default_factory=dict)  # holds that the program cuts
+    parameters: dict[Obj, list[Cell]] = field(default_factory=lambda: defaultdict(list))  # of lists
+    releafed: dict[Node, Node] = field(default_factory=dict)  # leaves made of a rewrite's cut
     watched: list[Node] = field(default_factory=list)  # the program asks for their gradient
     # Method calls on an unknown object that was given a model, and may have hooked into it.
     observers: list[tuple[Point, int]] = field(default_factory=list)

@@ -103,6 +103,8 @@ def passed(m: State, value: Value, expr: Located | None, parameter: Cell) -> Val
         node = m.move("pass", value.node, expr)
         node.op, node.cell = "tensor" if value.known else "unknown", parameter
         return value.on(node)
+    if type(value) is List or type(value) is Dict:
+        m.trace.parameters[value].append(parameter)
     return value
 
 

@@ -185,11 +185,11 @@ class FileIndex:
                     yield one
             elif type(one.node) is ast.Attribute:
                 owner = last_name(one.node.value)
-                if method or owner in self.aliases or owner in self._modules:
+                if method or owner in self.aliases or owner in self.modules:
                     yield one
 
     @cached_property
-    def _modules(self) -> set[str]:
+    def modules(self) -> set[str]:
         imports = (node for node in self.file.homes if type(node) is ast.Import)
         return {alias.name.rpartition(".")[2] for node in imports for alias in node.names}
 

@@ -11,7 +11,7 @@ from autodetach.index.files import FileIndex, file_index
 from autodetach.index.uses import Effect, Uses
 from autodetach.source.document import read
 from autodetach.source.limits import is_notebook
-from autodetach.source.program import Project, SourceFile
+from autodetach.source.program import Definition, Project, SourceFile
 from autodetach.source.text import SourceError
 
 Code = tuple[SourceFile, ast.AST]
@@ -70,6 +70,7 @@ class Index:
                 methods = (file_index(home).definitions.get(name, ()) for name in uses.attributes)
                 named = [*self.named_by(home, Uses(uses.names))]
                 named += [(home, method) for own in methods for method in own]
+                named += self._of_modules(home, uses)
                 named += [(at, one) for at, cls in named for one in _special_methods(cls)]
                 fresh = [
                     one for one in named if one[1] not in seen and type(one[1]) is not ast.ClassDef
@@ -77,6 +78,14 @@ class Index:
                 seen.update(other for _, other in fresh)
                 todo += fresh
         return self._nearby[node]
+
+    def _of_modules(self, file: SourceFile, uses: Uses) -> Iterator[Code]:
+        """The functions that the code may take from the project's modules, as `module.name`."""
+        for name in uses.names & file_index(file).modules:
+            path = self.project.resolver.resolve(file.path, name)
+            if module := self.project.file(path) if path and path.suffix == ".py" else None:
+                found = (file_index(module).definitions.get(one, ()) for one in uses.attributes)
+                yield from ((module, code) for own in found for code in own)
 
     def unread(self, path: Path) -> Iterator[tuple[str, str]]:
         """A name and the text for a file that cannot be parsed, or for such parts of a notebook."""
@@ -114,6 +123,10 @@ class Index:
 
 
 def _special_methods(cls: ast.AST) -> list[ast.AST]:
-    methods = cls.body if type(cls) is ast.ClassDef else []
-    special = (node for node in methods if getattr(node, "name", "").startswith("__"))
-    return [node for node in special if getattr(node, "name", "") != "__init__"]
+    """Those that may be called unnamed: any of a class without a base, and Python's own."""
+    if type(cls) is not ast.ClassDef:
+        return []
+    methods = (
+        node for node in cls.body if isinstance(node, Definition) and node.name != "__init__"
+    )
+    return [node for node in methods if not cls.bases or node.name.startswith("__")]

@@ -14,10 +14,13 @@ from autodetach.domain.totals import note_change, record_growth, this_sum
 from autodetach.domain.values import (
     ITEMS,
     NONE,
+    Bound,
     Call,
     Choice,
     Const,
     Dict,
+    Function,
+    Instance,
     List,
     Obj,
     Ref,
@@ -281,6 +284,8 @@ def run_delete(m: Machine, node: ast.Delete) -> None:
         for owner in options(place.owner):
             if type(target) is ast.Name and isinstance(owner, Obj):
                 m.heap.write(owner, target.id, NONE)
+            elif type(target) is ast.Attribute and (deleter := _deleter(owner, target.attr)):
+                m.call(deleter, Call(None, []))
             elif type(target) is ast.Attribute and isinstance(owner, Obj):
                 m.heap.write(owner, target.attr, None)
             elif type(owner) is Dict:
@@ -290,3 +295,8 @@ def run_delete(m: Machine, node: ast.Delete) -> None:
                     m.heap.write(owner, ITEMS, Tup(()))
                 else:
                     m.call_method(owner, "pop", Call(None, [place.index]))
+
+
+def _deleter(owner: Value, name: str) -> Bound | None:
+    found = owner.cls.find(f"{name}.deleter") if type(owner) is Instance and owner.cls else None
+    return Bound(found, owner) if type(found) is Function else None

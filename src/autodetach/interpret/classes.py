@@ -8,7 +8,6 @@ from dataclasses import replace
 from autodetach.domain.events import Reason
 from autodetach.domain.holders import note_shape
 from autodetach.domain.values import (
-    NONE,
     Bound,
     Call,
     Class,
@@ -50,7 +49,7 @@ def define_function(m: Machine, node: Definition) -> None:
 def _decorate(m: Machine, function: Function, decorator: ast.expr) -> None:
     """One that is not known is taken to call the function, though perhaps more than once."""
     called = decorator.func if type(decorator) is ast.Call else decorator
-    value = m.evaluate(called) if type(called) in (ast.Name, ast.Attribute) else NONE
+    value = m.evaluate(called)
     if type(value) is Library and (known := m.libraries.decorator(value.name)):
         m.trace.evaluated.add(decorator)
         known(m, function, decorator)

@@ -16,6 +16,7 @@ from autodetach.domain.values import (
     ITEMS,
     Call,
     Choice,
+    Class,
     Const,
     Dict,
     Instance,
@@ -187,6 +188,8 @@ def subscript_of(m: Machine, owner: Value, index: Value, node: ast.Subscript) ->
             layer.cells[MEMBERS] = found
             return layer
         return found
+    if type(owner) is Class and m.graphs(index, deep=True):
+        return unknown_call(m, owner.born, Call(node, [index]), Reason.DISPATCH)
     if type(owner) is Stream:
         return owner.item(0) if owner.least else m.unknown()
     if type(owner) is Plain and isinstance(key := constant(index), str):

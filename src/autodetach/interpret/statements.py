@@ -64,8 +64,10 @@ def _raise(m: Machine, node: ast.Raise) -> bool:
 
 def _assert(m: Machine, node: ast.Assert) -> None:
     literal = branches.test(m, node.test)
-    if node.msg and m.alternatives and literal != YES:
-        not_run(m, node.msg)
+    if node.msg and literal != YES:
+        m.trace.skipped[node.msg] = m.frame.file
+        if m.alternatives:
+            not_run(m, node.msg)
 
 
 def _unknown(m: Machine, node: ast.stmt) -> None:

@@ -20,6 +20,7 @@ from autodetach.domain.values import (
     Function,
     Instance,
     List,
+    Obj,
     Plain,
     Ref,
     Tup,
@@ -129,7 +130,10 @@ def _parts(value: Value) -> Iterator[Value]:
     for option in options(value):
         yield option
         items = option.cells.get(ITEMS) if type(option) is List else option
-        listed = items.cells.values() if type(items) is Dict else getattr(items, "items", ())
+        bare = type(items) is Dict or (type(items) is Instance and not (items.cls or items.module))
+        listed = (
+            items.cells.values() if isinstance(items, Obj) and bare else getattr(items, "items", ())
+        )
         yield from (item for item in listed if type(item) in (Instance, List, Dict))
 
 

@@ -45,12 +45,12 @@ class Exposure:
                 owner, name = _container(node)
             if type(owner) is Frame:
                 if running is None or owner in running or owner.captured or not owner.outer:
-                    self._add_variable(owner, str(name))
+                    self.add_variable(owner, str(name))
             elif name:
                 self.attributes.add(str(name))
                 self._add_classes(owner, node.point.frame)
 
-    def _add_variable(self, frame: Frame, name: str) -> None:
+    def add_variable(self, frame: Frame, name: str) -> None:
         while frame.outer and not frame.function:
             frame = frame.outer
         scope = frame.function.node if frame.function else frame.file.tree

@@ -23,7 +23,7 @@ from autodetach.queries.timeline import Timeline, kind_of, stack_of
 
 def harms(timeline: Timeline, out: Observed) -> None:
     found = out.facts.harms
-    if not any(node.kind == "cut" for node in timeline.reached):
+    if not timeline.trace.releafed and not any(node.kind == "cut" for node in timeline.reached):
         if not any(node.detached for event in timeline.backwards for node in event.inputs or ()):
             return
     trained = NO_LEAVES.union(*(timeline.fed(e, e.leaves) for e in timeline.backwards))
@@ -32,6 +32,7 @@ def harms(timeline: Timeline, out: Observed) -> None:
         lost = [node for node in event.inputs or () if node.detached]
         if event.roots and all(root.detached for root in event.roots):
             lost += event.roots
+        lost += [old for root in event.roots for old in _replaced(timeline, root)]
         found += [Harm(node.site, "misuse") for node in upstream(*lost) if node.kind == "cut"]
         reached = NO_LEAVES.union(*(e.leaves for e in timeline.alike[kind_of(event)]))
         asked = [timeline.weights_above(node) for node in event.inputs or ()]
@@ -51,6 +52,11 @@ def harms(timeline: Timeline, out: Observed) -> None:
                 found.append(Harm(cut.site, "live"))
             feeding += [cut] if fed else []
         found += [Harm(cut.site, "fresh") for cut in _also_fresh(event, feeding)]
+
+
+def _replaced(timeline: Timeline, root: Node) -> list[Node]:
+    """The cut graphs that a loss has given up, to become a leaf that trains nothing."""
+    return [old for leaf in sources(root) if (old := timeline.trace.releafed.get(leaf))]
 
 
 def _also_fresh(event: Backward, cuts: list[Node]) -> list[Node]:

@@ -6,6 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 from autodetach.domain.events import Accumulation, Backward, Step, Term
 from autodetach.domain.graph import (
@@ -21,7 +22,7 @@ from autodetach.domain.graph import (
     sources,
 )
 from autodetach.domain.shapes import Shape
-from autodetach.domain.values import Choice, Const, Plain, Ref, options
+from autodetach.domain.values import Choice, Const, Frame, Plain, Ref, options
 from autodetach.queries.exposure import Exposure
 from autodetach.queries.facts import GrowingTotal, Operand
 from autodetach.queries.numbers import has_alias, number_uses
@@ -258,6 +259,9 @@ def _may_be_called_back(timeline: Timeline, event: Accumulation) -> bool:
 def _expose(timeline: Timeline, exposure: Exposure, group: list[_Added]) -> None:
     statement = group[0].event.point.statement
     exposure.add_holders(timeline.holders_of_totals.get(statement, ()))
+    for owner in {added.event.owner for added in group}:
+        for frame, name in timeline.trace.parameters.get(owner, ()) if owner else ():
+            exposure.add_variable(cast(Frame, frame), name)
     for frame in timeline.returning_totals.get(statement, ()):
         exposure.add_function(frame)
 

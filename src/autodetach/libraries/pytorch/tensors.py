@@ -204,6 +204,8 @@ def require_grad(m: Machine, ref: Ref, wanted: Value, expr: Located | None) -> R
     leaf.known = ref.known
     if ref.node and leaf.node and not ref.node.detached:
         leaf.node, leaf.role = m.node("join", (ref.node, leaf.node), None), None
+    elif ref.node and leaf.node:
+        m.trace.releafed[leaf.node] = ref.node
     return m.update(ref, leaf)
 
 
