@@ -145,7 +145,8 @@ def test_a_drive_letter_is_part_of_the_path():
     [
         ("gone.py:3", "gone.py: cannot be read"),
         ("broken.py", "never closed"),
-        (".", "not a regular file"),
+        (".", "one file, not a folder"),
+        (".:3", "one file, not a folder"),
         ("train.py:0", "count from 1"),
         ("train.py:1:2:3", "PATH:LINE"),
         ("", "empty"),

@@ -33,6 +33,8 @@ def parsed(text: str) -> Place:
         text = found[1]
         numbers.insert(0, int(found[2]))
     path = Path(os.path.realpath(text))
+    if os.path.isdir(path):
+        raise typer.BadParameter("`inspect` takes one file, not a folder; `check` takes folders")
     if 0 in numbers[: 1 + is_notebook(path)]:
         raise typer.BadParameter("lines and cells count from 1")
     if len(numbers) > 2 + is_notebook(path):
