@@ -24,7 +24,6 @@ BELOW_ENGINE = {  # each with all that it may import
     "edit": {"source", "index", "domain", "queries"},
     "codemods": {"source", "index", "domain", "queries", "edit"},
 }
-# Imports against the direction that are still to be removed. None may be added.
 FRONT_ENDS = ["cli", "lsp", "migrate", "report", "api"]
 LIBRARY = re.compile("torch|lightning|spikingjelly|accelerate", re.IGNORECASE)
 

@@ -36,7 +36,7 @@ UNUSED = Obligation("no later backward needs this graph")
 TAKES_NUMBER = Obligation("every use of the total takes a number")
 AS_MEANT = Obligation("the program learns what it did, or what its author meant")
 ONLY_REPAIR = Obligation("no other repair is as likely to be meant")
-AUDITED = Obligation("no code that was not followed can reach the value")
+AUDITED = Obligation("all the project's code that can reach the value was followed")
 
 
 def safety_of(obligations: Iterable[Obligation]) -> Safety:

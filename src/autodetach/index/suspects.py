@@ -49,8 +49,10 @@ def _load_in(method: ast.stmt | None) -> ast.Call | None:
 
 def _state_in(method: ast.stmt | None) -> ast.Attribute | None:
     """An attribute that the method reads and then writes."""
-    nodes = [node for node in ast.walk(method) if type(node) is ast.Attribute] if method else []
-    for written in nodes:
+    everything = list(ast.walk(method)) if method else []
+    nodes = [node for node in everything if type(node) is ast.Attribute]
+    moved = {node.targets[0] for node in everything if type(node) is ast.Assign and _moves(node)}
+    for written in (node for node in nodes if node not in moved):
         if type(written.ctx) is ast.Store and any(
             type(read.ctx) is ast.Load
             and read.attr == written.attr
@@ -59,3 +61,13 @@ def _state_in(method: ast.stmt | None) -> ast.Attribute | None:
         ):
             return written
     return None
+
+
+def _moves(statement: ast.Assign) -> bool:
+    """Whether it only takes a tensor to another device or type, as `a.b = a.b.to(device)`."""
+    method = statement.value.func if type(statement.value) is ast.Call else None
+    return (
+        type(method) is ast.Attribute
+        and method.attr in ("to", "cuda", "cpu", "type", "type_as", "float", "half", "double")
+        and ast.unparse(method.value) == ast.unparse(statement.targets[0])
+    )

@@ -20,7 +20,7 @@ class Effect(Flag):
     CLIP = auto()
     STEP = auto()
     TEXT = auto()  # it runs code in a string
-    WRITE = auto()  # it may change a tensor in place, or store it on an object
+    WRITE = auto()  # it may store or change a tensor, other than by zeroing a gradient
     DIFFERENTIATES = BACKWARD | GRAD | TEXT
     TRAINS = BACKWARD | GRAD | CLIP | STEP
 
@@ -51,7 +51,7 @@ def uses_of(code: ast.AST, aliases: Aliases) -> Uses:
                 found.attributes.add(node.attr)
                 if node.attr in _TELLING:
                     found.effect |= effect_of(node, aliases)
-                elif node.attr.endswith("_"):
+                elif node.attr.endswith("_") and not _zeroes_gradient(node):
                     found.effect |= Effect.WRITE
                 if node.attr == "detach_":
                     found.stored.add(getattr(node.value, "attr", getattr(node.value, "id", "")))
@@ -71,6 +71,10 @@ def uses_of(code: ast.AST, aliases: Aliases) -> Uses:
         elif type(node) is ast.Call and getattr(node.func, "id", "") in ("exec", "eval"):
             found.effect |= Effect.TEXT
     return found
+
+
+def _zeroes_gradient(method: ast.Attribute) -> bool:
+    return method.attr == "zero_" and ast.unparse(method.value).endswith((".grad", ".grad.data"))
 
 
 _TELLING = _CLIPS | _BACKWARDS | {"grad", "step"}

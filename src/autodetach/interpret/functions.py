@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from autodetach.domain.events import Reason
+from autodetach.domain.events import GradRead, Reason
 from autodetach.domain.graph import DOUBTFUL, Point, upstream
 from autodetach.domain.heap import NEVER
 from autodetach.domain.holders import passed
@@ -154,7 +154,20 @@ def _cut_off(m: Machine, function: Function, call: Call, reason: Reason) -> Valu
     if function.node in m.calls.running:
         if not any(node.tracked for value in call.values for node in m.graphs(value)):
             return m.plain()
-    return unknown_call(m, m.tick(), call, reason)
+    events = m.trace.events
+    before, result = len(events), unknown_call(m, m.tick(), call, reason)
+    if not _may_use_gradients(m, function):
+        events[before:] = [
+            e for e in events[before:] if type(e) is not GradRead or e.expr is not call.node
+        ]
+    return result
+
+
+def _may_use_gradients(m: Machine, function: Function) -> bool:
+    code = function.frame.file, function.node
+    return "grad" in m.index.nearby(*code).attributes or m.index.may(
+        Effect.TRAINS | Effect.TEXT, *code
+    )
 
 
 def _generated(m: Machine, frame: Frame) -> Value:

@@ -66,7 +66,7 @@ def _judge(timeline: Timeline, clip: Clip) -> MisplacedClip | None:
     for event in after:
         if event is following or (type(event) is Zero and _covers(timeline, event, clip)):
             break
-        if spent and type(event) is GradRead and not event.owner and _takes_norm(event):
+        if spent and type(event) is GradRead and not event.owner and _takes_norm(event, clip):
             continue
         if isinstance(event, Step | GradRead) and _touches(timeline, event, clip):
             # A step without a backward in sight has gradients that were set some other way.
@@ -100,10 +100,14 @@ def _judge(timeline: Timeline, clip: Clip) -> MisplacedClip | None:
     return MisplacedClip(clip.site, problem, backward.site, step.site, statement, anchor, unscale)
 
 
-def _takes_norm(read: GradRead) -> bool:
-    """Whether the gradients are only measured, as for a log."""
-    uses = file_index(read.point.frame.file).uses(read.point.statement)
-    return "norm" in uses.attributes and not uses.effect & Effect.WRITE
+def _takes_norm(read: GradRead, clip: Clip) -> bool:
+    """Whether the statement, or its helper, only measures the gradients, as for a log."""
+    frame = read.point.frame
+    code: list[ast.AST] = [read.point.statement]
+    if frame.function and not clip.point.within(frame):
+        code.append(frame.function.node)
+    uses = map(file_index(frame.file).uses, code)
+    return any("norm" in one.attributes and not one.effect & Effect.WRITE for one in uses)
 
 
 def _touches(timeline: Timeline, event: GradEvent, clip: Clip) -> bool:

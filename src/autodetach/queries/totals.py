@@ -212,7 +212,7 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
             if spent
             else _is_evaluation(timeline, added, iteration, graph)
         ):
-            growing.append((added, spent))
+            growing.append((added, any(node.saves and node in timeline.freed for node in graph)))
             if not spent and not _evaluates(timeline, added):
                 escapes |= _is_returned(timeline, added)
             foreign |= any(node.kind == "unseen" for node in graph) and not spent
@@ -241,7 +241,7 @@ def _judge(timeline: Timeline, site: Site, group: list[_Added], out: Observed) -
             site,
             _name(first),
             tuple(Operand(where, shape) for where, shape in shapes.items()),
-            all(spent for _, spent in growing),
+            all(freed for _, freed in growing),
             takes_number,
             item_calls,
             foreign,

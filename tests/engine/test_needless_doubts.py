@@ -1,0 +1,78 @@
+"""Code that cannot matter to a repair does not hold it back, and its look-alike that can does."""
+
+import pytest
+from support.snippets import report_on
+
+from autodetach.edit.safety import Safety
+
+LATE_CLIP = """\
+import torch
+model = torch.nn.Linear(2, 2)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+{helper}
+for x in torch.randn(9, 3, 2):
+    optimizer.zero_grad()
+    model(x).pow(2).sum().backward()
+    optimizer.step()
+    torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+    afterwards(model)
+"""
+DEEP = "def afterwards(net, depth=0):\n    if net.training:\n        afterwards(net, depth + 1)\n    {}"
+
+
+def applied(source, **modules):
+    findings = report_on(source, **modules).findings
+    return [f.rule for f in findings if f.rewrite and f.rewrite.safety is not Safety.UNPROVEN]
+
+
+@pytest.mark.parametrize(
+    ("helper", "moved"),
+    [
+        (
+            "def afterwards(net):\n    largest = max(p.grad.abs().max() for p in net.parameters())\n"
+            "    print(largest, sum(p.grad.norm() for p in net.parameters()))",
+            True,
+        ),
+        (
+            "def afterwards(net):\n    for p in net.parameters():\n"
+            "        p.data.sub_(p.grad / p.norm())",
+            False,
+        ),
+        (DEEP.format("print(net(torch.ones(2)))"), True),
+        (DEEP.format("net.bias.data.sub_(net.bias.grad)"), False),
+    ],
+)
+def test_a_late_clip_moves_unless_a_helper_applies_its_gradients(helper, moved):
+    assert applied(LATE_CLIP.format(helper=helper)) == ["clip-order"] * moved
+
+
+@pytest.mark.parametrize(
+    ("stored", "stripped"), [("self.mean.to(x.device)", True), ("self.mean + x.mean()", False)]
+)
+def test_a_layer_that_only_moves_a_tensor_keeps_no_state(stored, stripped):
+    layers = f"""\
+        import torch
+        class Centre(torch.nn.Module):
+            def forward(self, x):
+                self.mean = {stored}
+                return x - self.mean
+    """
+    main = """\
+        import layers
+        def train(model, optimizer, batches):
+            for x in batches:
+                optimizer.zero_grad()
+                model(torch.tensor(x)).sum().backward(retain_graph=True)
+                optimizer.step()
+    """
+    assert applied(main, layers=layers) == ["retain-graph"] * stripped
+
+
+@pytest.mark.parametrize(("flag", "pace"), [("", "slowly"), ("retain_graph=True", "fast")])
+def test_a_total_of_retained_graphs_grows_fast(flag, pace):
+    source = LATE_CLIP.partition("{helper}")[0] + (
+        "losses = []\nfor x in torch.randn(9, 3, 2):\n    loss = model(x).pow(2).sum()\n"
+        f"    loss.backward({flag})\n    optimizer.step()\n    losses.append(loss)"
+    )
+    [total] = [f for f in report_on(source).findings if f.rule == "loss-accumulation"]
+    assert total.message.endswith(pace)
