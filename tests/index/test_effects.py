@@ -52,3 +52,11 @@ def test_answers_on_a_cycle_do_not_depend_on_the_order_of_the_questions(order):
     """)
     answers = {name: index.may_differentiate(file, function(file, name)) for name in order}
     assert answers == {"f": True, "g": True, "h": False}
+
+
+@pytest.mark.parametrize(
+    ("line", "steps"), [("loss = inner.step(closure)", True), ("obs, done = env.step(a)", False)]
+)
+def test_a_step_whose_result_is_unpacked_is_no_optimizers(line, steps):
+    index, file = indexed(f"def f(): {line}")
+    assert index.may(Effect.STEP, file, function(file, "f")) is steps

@@ -38,6 +38,7 @@ class Uses:
 
 def uses_of(code: ast.AST, aliases: Aliases) -> Uses:
     found = Uses()
+    unpacked: set[ast.AST] = set()  # `obs, reward = env.step(action)` is no optimizer's step
     for node in ast.walk(code):
         if type(node) is ast.Name:
             if type(node.ctx) is ast.Load:
@@ -49,7 +50,7 @@ def uses_of(code: ast.AST, aliases: Aliases) -> Uses:
         elif type(node) is ast.Attribute:
             if type(node.ctx) is ast.Load:
                 found.attributes.add(node.attr)
-                if node.attr in _TELLING:
+                if node.attr in _TELLING and not (node.attr == "step" and node in unpacked):
                     found.effect |= effect_of(node, aliases)
                 elif node.attr.endswith("_") and not _zeroes_gradient(node):
                     found.effect |= Effect.WRITE
@@ -64,6 +65,9 @@ def uses_of(code: ast.AST, aliases: Aliases) -> Uses:
                 found.stored.add(node.value)
                 if node.value in _BACKWARDS:
                     found.effect |= Effect.BACKWARD
+        elif type(node) is ast.Assign:
+            if type(node.targets[0]) is ast.Tuple and type(node.value) is ast.Call:
+                unpacked.add(node.value.func)
         elif type(node) is ast.AugAssign and type(node.op) is ast.Sub:
             found.effect |= Effect.WRITE
         elif type(node) is ast.Global or type(node) is ast.Nonlocal:
