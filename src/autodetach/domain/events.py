@@ -13,7 +13,7 @@ from autodetach.domain.heap import Cell
 from autodetach.domain.operations import Operations
 from autodetach.domain.shapes import Shape
 from autodetach.domain.storage import Storages
-from autodetach.domain.values import Frame, Function, Instance, Obj, Value
+from autodetach.domain.values import Class, Frame, Function, Instance, Obj, Value
 from autodetach.source.program import Located, Site, SourceFile
 
 
@@ -179,6 +179,8 @@ class Knowledge:
     perhaps_frozen: set[Leaf] = field(default_factory=set)  # frozen under a condition
     reasons: dict[int, Reason] = field(default_factory=dict)  # why a result is unknown
     tests: dict[int, Site] = field(default_factory=dict)  # where a condition was first tested
+    attached: dict[Obj, set[tuple[Class | None, str]]] = field(default_factory=dict)
+    """For a list or a dict, each attribute that has held it, with its object's class."""
     shared: dict[Obj, Reason] = field(default_factory=dict)  # unknown code may have kept these
     storages: Storages = field(default_factory=Storages)
     losses: set[int] = field(default_factory=set)  # unseen callables that gave a backward's root
@@ -202,6 +204,7 @@ class Trace:
     handed: set[ast.AST] = field(default_factory=set)  # functions that other code has got
     passed: set[ast.AST] = field(default_factory=set)  # that other code may have got
     texts: list[Site] = field(default_factory=list)  # code in strings, run inside a loop
+    blind_writes: dict[str, Site] = field(default_factory=dict)  # in a loop, to an unknown object
     blind_reads: list[Site] = field(default_factory=list)  # of the gradient of an unknown value
     repeatable: dict[ast.AST, Point] = field(default_factory=dict)  # under unknown decorators
     varies: bool = False  # other settings, or an exception, may take another path

@@ -35,6 +35,13 @@ def may_overturn(index: Index, run: Run, facts: Facts) -> bool:
     return False
 
 
+def still_standing(facts: Facts, observed: Observed) -> Facts:
+    """Those that the run has not overturned, and that have a repair to overturn."""
+    gone = {*observed.needed_flags, *observed.needed_graphs, *observed.working_clips}
+    facts = replace(facts, shared=[fact for fact in facts.shared if fact.reason != "learning"])
+    return facts.changed(lambda fact: None if fact.site in gone else fact)
+
+
 _USES = Effect.DIFFERENTIATES | Effect.STEP
 
 

@@ -73,6 +73,7 @@ class Run:
     deferred: list[set[ast.AST]] = field(default_factory=list)  # the same, for each callback
     skipped: dict[ast.AST, SourceFile] = field(default_factory=dict)  # and never executed
     suspects: dict[ast.AST, SourceFile] = field(default_factory=dict)  # see `_suspects`
+    blind_writes: dict[str, Site] = field(default_factory=dict)
     blind_reads: list[Site] = field(default_factory=list)
     texts: list[Site] = field(default_factory=list)
     varies: bool = False  # a run of the alternatives may do more
@@ -165,6 +166,7 @@ class Session:
             [callback.evaluated for callback in trace.assumed],
             skipped,
             self._suspects(trace),
+            trace.blind_writes,
             trace.blind_reads,
             trace.texts,
             trace.varies or bool(skipped),
@@ -175,11 +177,23 @@ class Session:
         self._defined |= trace.closures
         self._handed |= trace.handed | trace.repeatable.keys()
         self._passed |= trace.passed
-        return {
+        found = {
             node: function.frame.file
             for node, function in self._defined.items()
             if node in self._handed
             or (node not in trace.evaluated and (node in self._passed or is_implicit(function)))
+        }
+        # A method of an unknown object may be one of an object that was lost from sight.
+        names = trace.unseen_names.union(
+            *(self.m.index.nearby(file, node).attributes for node, file in found.items())
+            if trace.events
+            else ()
+        )
+        return found | {
+            node: function.frame.file
+            for node, function in self._defined.items()
+            if getattr(node, "name", "") in names and node not in trace.evaluated
+            if function.owner and function.owner.node in trace.made
         }
 
     def _left_over(self) -> Iterator[Function]:

@@ -29,6 +29,9 @@ def interference(
     for run in runs if cuts or moves else ():
         yield from (Doubt(site, "code in a string is not read") for site in run.texts)
         yield from (Doubt(site, _USES_GRADIENTS) for site in run.blind_reads if drops or moves)
+        for name in sorted(exposure.attributes if cuts and exposure.classes else ()):
+            if name in run.blind_writes:
+                yield Doubt(run.blind_writes[name], f"this may set the same `{name}`")
     for file, code in _unseen(fact.site, exposure, visits, runs, cuts or moves):
         site, uses = Site(file, cast(Located, code)), index.nearby(file, code)
         if uses.effect & Effect.DIFFERENTIATES and (moves or _is_special(code)):

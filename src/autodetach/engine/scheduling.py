@@ -17,13 +17,14 @@ from functools import cache, reduce
 from operator import or_
 from pathlib import Path
 
-from autodetach.engine.alternatives import may_overturn
+from autodetach.engine.alternatives import may_overturn, still_standing
 from autodetach.engine.entries import Entry, Run, Session, functions_named
 from autodetach.index.files import file_index
 from autodetach.index.outline import Handlers, Outline, Reach, base_names
 from autodetach.index.project import Index
 from autodetach.index.suspects import may_keep_graphs
 from autodetach.queries.facts import Facts
+from autodetach.queries.observed import Observed
 from autodetach.source.document import SourceError
 from autodetach.source.program import Definition, Site, SourceFile
 
@@ -100,9 +101,13 @@ class Explorer:
 
     def vary(self, facts: Facts) -> None:
         """Run the alternatives of each entry point in which they may overturn a fact."""
+        facts = still_standing(facts, Observed())
         for run in [run for run in self.runs if not run.entry.alternatives]:
             if may_overturn(self.index, run, facts):
+                count = len(self.runs)
                 self._run_once(replace(run.entry, alternatives=True))
+                for later in self.runs[count:]:
+                    facts = still_standing(facts, later.observed)
 
     def _run_once(self, entry: Entry) -> None:
         file = self.index.project.file(entry.path)

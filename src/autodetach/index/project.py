@@ -80,11 +80,16 @@ class Index:
         return self._nearby[node]
 
     def _of_modules(self, file: SourceFile, uses: Uses) -> Iterator[Code]:
-        """The functions that the code may take from the project's modules, as `module.name`."""
-        for name in uses.names & file_index(file).modules:
+        """The functions that the code takes from the project's modules."""
+        own = file_index(file)
+        wanted = [(name, uses.attributes) for name in uses.names & own.modules]
+        for name in uses.names & own.aliases.keys():
+            home, _, last = own.aliases[name].rpartition(".")
+            wanted += [(home, {last})] if home else []
+        for name, members in wanted:
             path = self.project.resolver.resolve(file.path, name)
             if module := self.project.file(path) if path and path.suffix == ".py" else None:
-                found = (file_index(module).definitions.get(one, ()) for one in uses.attributes)
+                found = (file_index(module).definitions.get(one, ()) for one in members)
                 yield from ((module, code) for own in found for code in own)
 
     def unread(self, path: Path) -> Iterator[tuple[str, str]]:

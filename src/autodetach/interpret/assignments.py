@@ -142,6 +142,8 @@ class _Place:
 
 
 def run_assign(m: Machine, node: ast.Assign | ast.AnnAssign) -> None:
+    if type(node) is ast.AnnAssign:
+        m.effects(node.annotation)
     if node.value is None:
         return
     targets = node.targets if isinstance(node, ast.Assign) else [node.target]

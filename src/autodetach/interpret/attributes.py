@@ -161,6 +161,8 @@ def set_attribute(
             m.trace.misuses.append(m.point.site(node))
         if type(owner) is Instance:
             behaviour(owner).storing(m, owner, name, value)
+            if type(value) is List or type(value) is Dict:
+                m.trace.known.attached.setdefault(value, set()).add((owner.cls, name))
         value = held(m, value, owner, name, node, sums)
         m.heap.write(owner, name, value)
     elif type(owner) is Choice:
@@ -171,6 +173,8 @@ def set_attribute(
     elif type(owner) is Ref and m.libraries.tensors.set_attribute(m, owner, name, value, node):
         return value
     elif type(owner) is Ref or type(owner) is Plain:
+        if m.iterations and not any(one.tracked for one in m.nodes(value)):
+            m.trace.blind_writes[name] = m.point.site()
         value = held(m, value, m.attributes, (owner.symbol, name), node, sums)
         m.heap.write(m.attributes, (owner.symbol, name), value, 2)
         if type(owner) is Ref:

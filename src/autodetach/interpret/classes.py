@@ -11,6 +11,7 @@ from autodetach.domain.values import (
     Bound,
     Call,
     Class,
+    Const,
     Function,
     Instance,
     Library,
@@ -38,6 +39,8 @@ def define_function(m: Machine, node: Definition) -> None:
             type(default) is ast.List and not default.elts
         ):
             m.attributes.cells[default] = m.evaluate(default)  # all calls share it
+    for annotation in (node.returns, *(arg.annotation for arg in node.args.args)):
+        m.effects(annotation)
     for decorator in reversed(node.decorator_list):
         if type(decorator) is ast.Attribute and decorator.attr in ("setter", "deleter"):
             name = f"{name}.{decorator.attr}"
@@ -100,7 +103,10 @@ def define_class(m: Machine, node: ast.ClassDef) -> None:
         hand_over(m, m.evaluate(keyword.value), Call(None, []), Reason.DISPATCH)
     for decorator in node.decorator_list:
         named = callbacks.variables(outer, file_index(outer.file).uses(decorator).names)
-        m.trace.passed.update(code.node for code in map(callbacks.code_of, named) if code)
+        functions = [code.node for code in map(callbacks.code_of, named) if code]
+        m.trace.passed.update(functions)
+        if functions and any(type(cell) not in (Function, Const) for cell in cls.cells.values()):
+            m.call(m.evaluate(decorator), Call(None, [cls]))
     if cls.base is UNKNOWN_BASE:
         cls.base = m.libraries.tensors.unknown_base(cls) or cls.base
     m.heap.write(home(m, node.name), node.name, cls)

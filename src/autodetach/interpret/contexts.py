@@ -52,7 +52,8 @@ def run_with(m: Machine, node: ast.With | ast.AsyncWith) -> bool:
         return True
 
     m.cleanups.append(Cleanup(m.returns, m.breaks, close))
-    falls = m.execute(node.body)
+    # A context that is entered only to raise is there to swallow the exception.
+    falls = m.execute(node.body) or type(node.body[-1]) is ast.Raise
     m.cleanups.pop()
     falls = falls and close()
     if changed:

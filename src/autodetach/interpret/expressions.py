@@ -163,6 +163,8 @@ def _formatted(m: Machine, node: ast.JoinedStr) -> Value:
 def _lambda(m: Machine, node: ast.Lambda) -> Value:
     m.frame.captured = True
     function = m.trace.closures[node] = Function(node, m.frame)
+    for default in node.args.defaults:
+        m.effects(default)
     return function
 
 

@@ -90,6 +90,11 @@ class Machine(State, ABC):
     @abstractmethod
     def evaluate(self, node: ast.expr) -> Value: ...
 
+    def effects(self, node: ast.expr | None) -> None:
+        """Make the call in an expression that mostly just names a type, such as an annotation."""
+        if isinstance(node, ast.Call | ast.BoolOp | ast.IfExp):
+            self.evaluate(node)
+
     @abstractmethod
     def execute(self, block: list[ast.stmt]) -> bool:
         """Run statements, and say whether control can reach their end."""

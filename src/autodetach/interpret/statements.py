@@ -91,6 +91,8 @@ def _try(m: Machine, node: ast.Try | ast.TryStar) -> bool:
         end = body()
         if type(node.body[-1]) is ast.Raise and node.handlers:
             end = block(node.handlers[0].body)()
+    for handler in node.handlers:
+        m.effects(handler.type)
     m.cleanups.pop()
     if end is None and not _raises(node.body):  # each jump has run the `finally` already
         return False

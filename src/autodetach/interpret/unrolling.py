@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import islice
+
 from autodetach.domain.events import Backward, Clip, Event, Step
 from autodetach.domain.graph import Iteration
 from autodetach.domain.heap import Cell
@@ -24,6 +26,7 @@ class IterationMarks:
         self.executed, self.events = len(m.trace.executed), len(m.trace.events)
         self.journal, self.reads = len(m.heap.journal), len(m.reads)
         self.added, self.skips = len(m.trace.accumulations), m.progress.skips
+        self.skipped = len(m.trace.skipped)
 
 
 def another_iteration(
@@ -36,7 +39,15 @@ def another_iteration(
         return iteration.number + 1 < MOST_ITERATIONS and active and (novel or carried)
     if m.progress.folds > before.folds and repeats < 2:
         return True
+    if not active and _skipped_training(m, before):
+        return True
     return active and (repeats == 0 or novel) and not _only_repeats(m, iteration, before)
+
+
+def _skipped_training(m: Machine, before: IterationMarks) -> bool:
+    """Whether the iteration passed by a backward that the next one may reach."""
+    fresh = islice(reversed(m.trace.skipped.items()), len(m.trace.skipped) - before.skipped)
+    return any(m.index.may_differentiate(file, code) for code, file in fresh)
 
 
 def _only_repeats(m: Machine, iteration: Iteration, before: IterationMarks) -> bool:

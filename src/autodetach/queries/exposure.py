@@ -50,6 +50,14 @@ class Exposure:
                 self.attributes.add(str(name))
                 self._add_classes(owner, node.point.frame)
 
+    def add_aliases(self, timeline: Timeline, nodes: Iterable[Node]) -> None:
+        """The other attributes that hold the containers which the nodes were put into."""
+        attached = timeline.known.attached
+        for node in nodes:
+            for cls, name in attached.get(node.cell[0], ()) if node.kind == "hold" else ():
+                self.attributes.add(name)
+                self.classes.update(base.node for base in (cls.mro if cls else ()))
+
     def add_variable(self, frame: Frame, name: str) -> None:
         while frame.outer and not frame.function:
             frame = frame.outer
@@ -113,6 +121,7 @@ def expose(timeline: Timeline, exposure: Exposure, nodes: Collection[Node], at: 
     below = hanging_on(timeline, nodes)
     running = [point.frame for point in at.stack()]
     exposure.add_holders(below, running)
+    exposure.add_aliases(timeline, below)
     oldest = min((node.time for node in nodes), default=NEVER)
     returned = {node.point.frame for node in below if type(node.point.statement) is ast.Return}
     for frame in running:

@@ -259,6 +259,7 @@ def _may_be_called_back(timeline: Timeline, event: Accumulation) -> bool:
 def _expose(timeline: Timeline, exposure: Exposure, group: list[_Added]) -> None:
     statement = group[0].event.point.statement
     exposure.add_holders(timeline.holders_of_totals.get(statement, ()))
+    exposure.add_aliases(timeline, (hold for added in group for hold in added.event.holds))
     for owner in {added.event.owner for added in group}:
         for frame, name in timeline.trace.parameters.get(owner, ()) if owner else ():
             exposure.add_variable(cast(Frame, frame), name)

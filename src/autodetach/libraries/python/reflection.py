@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from autodetach.domain.conditions import boolean, certain, decide, doubt_graph, identity
 from autodetach.domain.events import Backward, Reason
 from autodetach.domain.graph import ALWAYS, DOUBTFUL, NO, YES
@@ -26,6 +28,8 @@ from autodetach.domain.values import (
     constant,
     options,
 )
+from autodetach.index.files import file_index
+from autodetach.interpret import callbacks
 from autodetach.interpret.attributes import computed_key, computed_names
 from autodetach.interpret.containers import some_item
 from autodetach.interpret.machine import Machine
@@ -162,6 +166,8 @@ def _setattr(m: Machine, call: Call) -> Value:
         for key, value in list(owner.cells.items()):  # any of them may be the one replaced
             if m.graphs(value) and not any(ref.role for ref in m.refs(value)):
                 m.heap.write(owner, key, guarded(m, value, DOUBTFUL))
+    if not isinstance(name, str) and type(owner) is Class:  # it may replace any method
+        callbacks.note(m, call.get(2) or NONE)
     key = computed_key(m, call.get(1))
     m.set_attribute(owner, key, call.get(2) or NONE, None)
     return NONE
@@ -194,12 +200,14 @@ def _run_text(m: Machine, call: Call) -> Value:
     for value in (*call.args, *m.frame.cells.values()):
         m.escape(value, Reason.TEXT)
     m.trace.gradients_set.append(m.tick())
+    text = constant(call.first)
+    _may_call(m, set(re.findall(r"\w+", text)) if isinstance(text, str) else None)
     if m.iterations and any(type(event) is Backward for event in m.trace.events[-20:]):
         m.trace.texts.append(m.point.site(call.node))
     return m.unknown()
 
 
-@handles("vars", "locals", "globals", "__import__")
+@handles("vars", "locals", "__import__")
 def _reflect(m: Machine, call: Call) -> Value:
     if type(call.first) is Instance:
         return own_dict(m, call.first)
@@ -207,3 +215,15 @@ def _reflect(m: Machine, call: Call) -> Value:
         for value in call.args or list(m.frame.cells.values()):
             m.escape(value, Reason.REFLECTION)
     return m.unknown()
+
+
+@handles("globals")
+def _globals(m: Machine, call: Call) -> Value:
+    _may_call(m, None)
+    return _reflect(m, call)
+
+
+def _may_call(m: Machine, names: set[str] | None) -> None:
+    """The file's functions, or those with these names, may be called by code that is not seen."""
+    for name, found in file_index(m.frame.file).definitions.items():
+        m.trace.passed.update(found if names is None or name in names else ())
