@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from autodetach.edit.cuts import of_state, requiring_grad
 from autodetach.edit.edits import Proposal, Repair, SettingsAt
 from autodetach.edit.obligations import AS_MEANT, ONLY_REPAIR, UNUSED
+from autodetach.edit.recomputing import recomputed
 from autodetach.edit.wording import failing, listed
 from autodetach.queries.facts import CarriedState, Facts
 
@@ -28,8 +29,7 @@ def _carried(fact: CarriedState) -> Proposal:
     if not fact.failure.step:
         note = f"gradients now stop at each backward; to keep them whole, {_ONE_BACKWARD}"
     if fact.starved:
-        settled = fact.failure.kind != "retained"
-        accepts = ("starved", "dropped")
+        settled, accepts = False, ("starved", "dropped")
         note += (
             f", so the layer from {fact.starved.where(fact.site)}, which only makes the next "
             "state, gets none: backpropagate every few steps to train it"
@@ -62,10 +62,26 @@ def _carried(fact: CarriedState) -> Proposal:
         fact.site,
         f"{names} still {holds} the previous step's graph",
         ((fact.site, "carried into the next step here"), failing(fact.failure)),
-        tuple(Repair(f"detach {names} between steps", obligations, c, accepts) for c in edits),
+        (
+            *_recomputing(fact),
+            *(Repair(f"detach {names} between steps", obligations, c, accepts) for c in edits),
+        ),
         advice,
         fact.failure,
     )
+
+
+def _recomputing(fact: CarriedState) -> Iterator[Repair]:
+    """A plain cut would leave the layer that only makes the next state without a gradient."""
+    if not (fact.starved and fact.recurrence) or fact.learned_start or fact.prediction:
+        return
+    note = (
+        f"gradients now go back one step, so that the layer from {fact.starved.where(fact.site)} "
+        "learns; this costs a second forward pass in each step"
+    )
+    title = f"compute {listed(fact.names)} again after the step"
+    for edits in recomputed(fact.recurrence):
+        yield Repair(title, (AS_MEANT.assuming(note),), edits)
 
 
 def _growing(fact: CarriedState) -> Proposal:

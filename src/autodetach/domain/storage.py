@@ -6,7 +6,10 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 
 from autodetach.domain.graph import Guard, Point
-from autodetach.source.program import Located
+from autodetach.source.program import Located, Site
+
+Holder = tuple[Point, str | None]
+"""A variable, with the statement at which its function stood. None is a container or an object."""
 
 
 @dataclass(eq=False, slots=True)
@@ -15,14 +18,13 @@ class Write:
     expr: Located | None
     path: Guard
     time: int
+    holders: tuple[Holder, ...] | None = None  # all that had the storage then, if that is known
+    option: Site | None = None  # the call that has the `inplace=True`
 
 
 @dataclass(eq=False, slots=True)
 class Storage:
     writes: list[Write] = field(default_factory=list)
-
-    def write(self, point: Point, expr: Located | None, path: Guard, time: int) -> None:
-        self.writes.append(Write(point, expr, path, time))
 
     def version(self, time: int) -> int:
         """How often it had been written by then. A node saves its tensors as of its own time."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from autodetach.domain.events import Backward, Clip, GradRead, Step, Zero
 from autodetach.domain.graph import DOUBTFUL, NO_LEAVES, NO_SUMS, Leaves, Node
@@ -11,8 +11,20 @@ from autodetach.domain.holders import held
 from autodetach.domain.joins import guarded
 from autodetach.domain.operations import Operation
 from autodetach.domain.state import State
+from autodetach.domain.storage import Holder, Storage, Write
 from autodetach.domain.totals import note_change
-from autodetach.domain.values import Const, Instance, Plain, Ref, Role, Value
+from autodetach.domain.values import (
+    Choice,
+    Const,
+    Dict,
+    Instance,
+    List,
+    Plain,
+    Ref,
+    Role,
+    Tup,
+    Value,
+)
 from autodetach.source.program import Located
 
 
@@ -73,9 +85,32 @@ def same_storage(m: State, result: Ref, written: Ref) -> None:
     m.trace.known.storages.share(result.symbol, written.symbol)
 
 
-def write(m: State, ref: Ref, expr: Located | None) -> None:
+def write(m: State, ref: Ref, expr: Located | None, time: int = 0) -> Write:
     """Give the tensor's storage a new version."""
-    m.trace.known.storages.of(ref.symbol).write(m.point, expr, m.path, m.tick())
+    storage = m.trace.known.storages.of(ref.symbol)
+    holders = tuple(_holders(m, storage)) if m.grad and ref.node else None
+    storage.writes.append(Write(m.point, expr, m.path, time or m.tick(), holders))
+    return storage.writes[-1]
+
+
+def _holders(m: State, storage: Storage) -> Iterator[Holder]:
+    storages = m.trace.known.storages
+
+    def has(value: Value, depth: int) -> bool:
+        if type(value) is Ref:
+            symbols = (value.symbol, *m.aliases.get(value.symbol, ()))
+            return any(storages.get(symbol) is storage for symbol in symbols)
+        if type(value) is Choice:
+            return any(has(option, depth) for _, option in value.options)
+        if type(value) is Tup:
+            return any(has(item, depth) for item in value.items)
+        inside = depth and isinstance(value, List | Dict | Instance) and value.cells.values()
+        return any(has(cell, depth - 1) for cell in inside or ())
+
+    for point in m.point.stack():
+        for name, value in point.frame.cells.items():
+            if has(value, 2 if point.frame.function else 1):
+                yield point, str(name) if type(value) is Ref else None
 
 
 def is_scalar(m: State, ref: Ref) -> bool:

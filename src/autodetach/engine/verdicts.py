@@ -12,7 +12,7 @@ from autodetach.edit.edits import Proposal
 from autodetach.engine.program import Program
 from autodetach.engine.results import Label, Span, Verdict
 from autodetach.index.files import TrainingSite
-from autodetach.queries.facts import GrowingTotal, ResummedLoss
+from autodetach.queries.facts import GrowingTotal, OverwrittenValue, ResummedLoss
 from autodetach.queries.observed import GAVE_UP, Why
 from autodetach.source.program import Site
 
@@ -49,6 +49,8 @@ class _Judge:
         self.faults: dict[Site, Proposal] = {}
         for proposal in proposals:
             self.faults.setdefault(proposal.site, proposal)
+            if isinstance(proposal.fact, OverwrittenValue):
+                self.faults.setdefault(proposal.fact.backward, proposal)
             if failure := proposal.failure:
                 outdating = failure.step if failure.kind == "outdated" else None
                 for site in filter(None, (failure.backward, outdating)):

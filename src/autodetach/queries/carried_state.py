@@ -14,6 +14,7 @@ from autodetach.queries import holders, roles
 from autodetach.queries.exposure import expose
 from autodetach.queries.facts import CarriedState, Passage, Stop
 from autodetach.queries.observed import Observed
+from autodetach.queries.recurrence import recurrence
 from autodetach.queries.resets import resettable, unreset_layers
 from autodetach.queries.reuse import Reuse, below, crossing_holds, first_below
 from autodetach.queries.reused_sums import resummed
@@ -112,6 +113,7 @@ def _describe(
                 starved,
                 any(roles.is_prediction(timeline, event, hold) for hold in own),
                 target,
+                recurrence(reuse, own, passage) if starved else None,
             )
         )
 

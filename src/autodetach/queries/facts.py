@@ -93,6 +93,15 @@ class ResetCall:
 
 
 @dataclass(frozen=True)
+class Recurrence:
+    """`..., state = model(..., state)`, whose call would work the same after the step."""
+
+    statement: Site
+    step: Site
+    states: tuple[tuple[str, Shape], ...]  # each with its shape when it goes in
+
+
+@dataclass(frozen=True)
 class CarriedState(Fact):
     """A holder that takes a graph from one iteration of a loop into the next."""
 
@@ -107,6 +116,7 @@ class CarriedState(Fact):
     starved: Site | None = None  # a layer whose output serves only the next step
     prediction: bool = False  # the next step's loss takes it as its input
     target: bool = False  # a list keeps it for later losses, which take it as their target
+    recurrence: Recurrence | None = None
 
 
 @dataclass(frozen=True)
@@ -204,6 +214,18 @@ class MisplacedClip(Fact):
 
 
 @dataclass(frozen=True)
+class OverwrittenValue(Fact):
+    """A write in place to a tensor that an operation has saved, before its backward."""
+
+    site: Site
+    saver: Site
+    backward: Site
+    saved_output: bool  # the operation saved its own result, and not an operand
+    variable: str | None = None  # the one that is written, if nothing else reads the write
+    option: Site | None = None  # the call with `inplace=True`, if nothing relies on it
+
+
+@dataclass(frozen=True)
 class Harm:
     """What a cut that a rewrite added does wrong, or a call that cannot work."""
 
@@ -227,6 +249,7 @@ class Facts:
     loaded: list[LoadedData] = field(default_factory=list)
     retained: list[RetainedGraph] = field(default_factory=list)
     clips: list[MisplacedClip] = field(default_factory=list)
+    overwritten: list[OverwrittenValue] = field(default_factory=list)
     harms: list[Harm] = field(default_factory=list)
 
     def changed(self, change: Callable[[Any], Any]) -> Facts:

@@ -11,6 +11,7 @@ from autodetach.queries.facts import (
     Facts,
     GrowingTotal,
     LoadedData,
+    OverwrittenValue,
     ResummedLoss,
     RetainedGraph,
     SharedGraph,
@@ -52,7 +53,14 @@ def _carried(first: CarriedState, second: CarriedState) -> CarriedState:
         united,
         learned_start=first.learned_start and second.learned_start,
         starved=first.starved or second.starved,
+        recurrence=first.recurrence or second.recurrence,
         prediction=first.prediction or second.prediction,
+    )
+
+
+def _overwritten(first: OverwrittenValue, second: OverwrittenValue) -> OverwrittenValue:
+    return replace(
+        first, variable=second.variable and first.variable, option=second.option and first.option
     )
 
 
@@ -123,4 +131,6 @@ def merge(runs: list[Observed], has_graph: Callable[[LoadedData], bool]) -> Fact
     facts.retained = _once(retained, lambda x: x.site, _retained)
     clips = (x for f in all_facts for x in f.clips if x.site not in working)
     facts.clips = _once(clips, lambda x: x.site, lambda first, _: first)
+    written = (x for f in all_facts for x in f.overwritten)
+    facts.overwritten = _once(written, lambda x: x.site, _overwritten)
     return facts

@@ -10,6 +10,7 @@ from autodetach.queries.facts import Harm
 from autodetach.queries.harms import harms
 from autodetach.queries.loaded import loaded_data
 from autodetach.queries.observed import Observed
+from autodetach.queries.overwritten import overwritten_values
 from autodetach.queries.retained import Doubts, note_use, retained_graphs
 from autodetach.queries.reuse import Reuse, below, reuses
 from autodetach.queries.shared import shared_graphs
@@ -42,6 +43,7 @@ def observe(trace: Trace, edited: bool) -> Observed:
     growing_totals(timeline, out)
     growing_state(timeline, out)
     misplaced_clips(timeline, out)
+    overwritten_values(timeline, out)
     if edited:
         harms(timeline, out)
     return out

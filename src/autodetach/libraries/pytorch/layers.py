@@ -42,12 +42,17 @@ from autodetach.interpret.unknown import report
 from autodetach.libraries.pytorch import hooks, tables
 from autodetach.libraries.pytorch.operations import OPERATIONS
 from autodetach.libraries.pytorch.tensors import freeze, reduces, reduction_of, wrote_input
+from autodetach.source.program import Site
 
 _LISTS = ("Sequential", "ModuleList", "ParameterList")
 _DICTS = ("ModuleDict", "ParameterDict")
 _NAMED = "<named>"  # its members are not all named by their position
 COMPILED = "<compiled>"
 _MOST_LISTED = 40
+
+
+class _InPlace(dict[Instance, Site]):
+    """Where the layers with `inplace=True` were made."""
 
 
 def initialise(m: Machine, layer: Instance, call: Call) -> None:
@@ -77,6 +82,7 @@ def initialise(m: Machine, layer: Instance, call: Call) -> None:
     position = OPERATIONS[name].inplace
     if position is not None and call.get(position, "inplace") is TRUE:
         m.heap.write(layer, "inplace", TRUE)
+        m.private(_InPlace)[layer] = m.point.site(call.node)
     if name.endswith("Loss"):
         m.heap.write(layer, "reduction", reduction_of(m, call))
 
@@ -107,7 +113,7 @@ def forward(m: Machine, layer: Instance, call: Call) -> Value:
     operands = call.values + _computed_weights(m, layer) if layer.cells else call.values
     result = operate(m, name, operands, call.node, leaves=m.learning(layer.leaves or NO_LEAVES))
     if layer.cells.get("inplace") is TRUE:
-        wrote_input(m, name, call.first, result, call.node)
+        wrote_input(m, name, call, result, m.private(_InPlace).get(layer))
     result.scalar = name.endswith("Loss") and reduces(m.attribute(layer, "reduction"))
 
     def another() -> Value:

@@ -16,6 +16,7 @@ from autodetach.domain.tensors import (
     to_number,
     used_as_tensor,
     view,
+    write,
 )
 from autodetach.domain.values import (
     FALSE,
@@ -39,7 +40,7 @@ from autodetach.interpret.unknown import report
 from autodetach.libraries.pytorch import tables
 from autodetach.libraries.pytorch.operations import OPERATIONS
 from autodetach.libraries.pytorch.rows import Row
-from autodetach.source.program import Located
+from autodetach.source.program import Located, Site
 
 _GRAD = ("grad", "_grad")
 _OF_COMPUTED = {"requires_grad": TRUE, "is_leaf": FALSE, "grad_fn": Const("a function")}
@@ -84,7 +85,7 @@ def tensor_function(m: Machine, name: str, call: Call) -> Value:
         return free
     result = _compute(m, name, row, call)
     if row.inplace is not None and call.get(row.inplace, "inplace") is TRUE:
-        wrote_input(m, name, first, result, call.node)
+        wrote_input(m, name, call, result, m.point.site(call.node))
     if (row.view or row.reshapes) and type(first) is Ref:
         view(m, result, first)
     if row.converts and type(first) is Ref:
@@ -104,10 +105,11 @@ def tensor_function(m: Machine, name: str, call: Call) -> Value:
     return result
 
 
-def wrote_input(m: Machine, name: str, given: Value, result: Ref, expr: Located | None) -> None:
-    """An operation with `inplace=True` has put its result into its input."""
+def wrote_input(m: Machine, name: str, call: Call, result: Ref, option: Site | None) -> None:
+    """An operation has put its result into its input. `option` is the call with `inplace=True`."""
+    given = call.first
     if type(given) is Ref and result.node:
-        m.trace.known.storages.of(given.symbol).write(m.point, expr, m.path, result.node.time - 1)
+        write(m, given, call.node, result.node.time - 1).option = option
         result.node.saved = (result.symbol,) if OPERATIONS[f"{name}_"].saves_output else ()
         same_storage(m, result, given)
 
