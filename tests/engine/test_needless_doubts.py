@@ -76,3 +76,13 @@ def test_a_total_of_retained_graphs_grows_fast(flag, pace):
     )
     [total] = [f for f in report_on(source).findings if f.rule == "loss-accumulation"]
     assert total.message.endswith(pace)
+
+
+def test_a_listed_loss_that_may_be_none_is_kept_for_its_backward():
+    source = LATE_CLIP.partition("{helper}")[0] + (
+        "import sys\nterms = [None] * 9\nfor n in range(9):\n    y = model(torch.randn(2)).exp()\n"
+        "    y.sum().backward(retain_graph=True)\n"
+        "    term = y.pow(2).sum() if sys.argv[n:] else None\n    terms[n] = term\n"
+        "sum(terms).backward()\noptimizer.step()"
+    )
+    assert report_on(source).findings == []

@@ -25,6 +25,7 @@ class Write:
 @dataclass(eq=False, slots=True)
 class Storage:
     writes: list[Write] = field(default_factory=list)
+    symbols: list[int] = field(default_factory=list)  # of the tensors that share it
 
     def version(self, time: int) -> int:
         """How often it had been written by then. A node saves its tensors as of its own time."""
@@ -34,11 +35,15 @@ class Storage:
 class Storages(dict[int, Storage]):
     """By symbol. A tensor that was never written or viewed has no entry."""
 
+    def __init__(self) -> None:
+        self.saved: set[int] = set()  # the symbols that some node has saved for backward
+
     def of(self, symbol: int) -> Storage:
-        return self.get(symbol) or self.setdefault(symbol, Storage())
+        return self.get(symbol) or self.setdefault(symbol, Storage(symbols=[symbol]))
 
     def share(self, view: int, base: int) -> None:
         self[view] = self.of(base)
+        self[view].symbols.append(view)
 
     def written(self, symbol: int, start: int, end: int) -> list[Write]:
         """The writes between two times."""

@@ -57,6 +57,7 @@ def operate(
         node = m.node("layer" if leaves else "op", tuple(parents), expr, operation.saves, leaves)
         if operation.saves:
             node.saved = _saved(operation, refs, result, bool(leaves))
+            m.trace.known.storages.saved.update(node.saved)
         node.op, node.sums, node.foreign = name, sums, result.foreign
         result.node, result.foreign = node, False
     return result
@@ -107,9 +108,11 @@ def _holders(m: State, storage: Storage) -> Iterator[Holder]:
         inside = depth and isinstance(value, List | Dict | Instance) and value.cells.values()
         return any(has(cell, depth - 1) for cell in inside or ())
 
-    for point in m.point.stack():
+    # Most writes spoil nothing. For those, the variables nearby must do.
+    depth = 0 if storages.saved.isdisjoint(storage.symbols) else 2
+    for point in m.point.stack()[: None if depth else 3]:
         for name, value in point.frame.cells.items():
-            if has(value, 2 if point.frame.function else 1):
+            if has(value, depth):
                 yield point, str(name) if type(value) is Ref else None
 
 

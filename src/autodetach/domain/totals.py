@@ -6,6 +6,7 @@ import ast
 from collections.abc import Hashable
 
 from autodetach.domain.events import Accumulation, Term
+from autodetach.domain.graph import Node
 from autodetach.domain.holders import shape_of
 from autodetach.domain.state import State
 from autodetach.domain.values import Dict, List, Obj, Ref, Tup, Value
@@ -65,8 +66,14 @@ def record_growth(
     earlier = m.trace.added.get(which, 0) if continues else 0
     m.progress.activity += 1
     m.trace.added[which] = time = m.tick()
+    holds = tuple(_without_gates(node, time) for node in m.nodes(total))
     m.trace.accumulations.append(
-        Accumulation(
-            m.point, None, m.path, time, target, owner, terms, m.nodes(total), previous, earlier
-        )
+        Accumulation(m.point, None, m.path, time, target, owner, terms, holds, previous, earlier)
     )
+
+
+def _without_gates(node: Node, since: int) -> Node:
+    """Asking for the nodes of a value that may be None makes gates, which nothing else has."""
+    while node.kind == "gate" and node.time > since:
+        node = node.parents[0]
+    return node
