@@ -1,0 +1,72 @@
+"""Each write after each operation: a finding only where PyTorch fails, and a repair that holds.
+
+What the author meant is what it computes when the operation works on copies.
+"""
+
+from itertools import product
+
+import pytest
+from support.training_runs import SCRIPT, check
+
+
+PROGRAM = """\
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+torch.manual_seed(0)
+first, second = nn.Linear(4, 4), nn.Linear(4, 4)
+squash = nn.ReLU(inplace=True)
+
+def halve(values):
+    values *= 0.5
+    return values
+
+def forward(x):
+    a = first(x)
+    b = {operation}
+    earlier = {name}
+    {write}
+    return (b + 2 * a + 3 * {read}).pow(2).sum()
+
+loss = forward(torch.randn(4, 4))
+loss.backward()
+result = [loss, first.weight.grad]
+"""
+OPERATIONS = ["a.sigmoid()", "second(a)", "a * second(x)", "a + 1", "a.t().sin()", "F.gelu(a)"]
+WRITES = [
+    "{0} -= x + 1",
+    "{0}[:, 0] = 0",
+    "{0}.mul_(2)",
+    "{0} = squash({0})",
+    "{0} = F.leaky_relu({0}, inplace=True)",
+    "{0} = halve({0})",
+    "row = {0}[0]; row += 1",
+]
+
+
+def computed(source):
+    variables = {}
+    exec(source, variables)
+    return [value.tolist() for value in variables["result"]]
+
+
+def fails(source):
+    try:
+        computed(source)
+    except RuntimeError as error:
+        assert "inplace operation" in str(error)
+        return True
+    return False
+
+
+@pytest.mark.parametrize(("operation", "write"), list(product(OPERATIONS, WRITES)))
+def test_a_write_is_found_and_repaired_where_pytorch_fails(operation, write):
+    for name, read in product("ab", ["x", "earlier"]):
+        parts = {"operation": operation, "write": write.format(name), "name": name, "read": read}
+        source = PROGRAM.format(**parts)
+        checked = check({SCRIPT: source})
+        assert bool(checked.findings) == fails(source), source
+        if checked.findings:
+            meant = source.replace(operation, f"(lambda a: {operation})(a.clone()).clone()")
+            assert computed(checked.fixed[SCRIPT]) == computed(meant), checked.fixed[SCRIPT]
