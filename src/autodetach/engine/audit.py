@@ -23,6 +23,7 @@ from autodetach.queries.facts import (
     Doubt,
     Facts,
     RetainedGraph,
+    UnclearedGradients,
 )
 from autodetach.source.program import Definition, Site, SourceFile
 
@@ -47,9 +48,11 @@ class Audit:
         return facts.changed(self._audited)
 
     def _audited(self, fact: Any) -> Any:
-        if self._edited and not isinstance(fact, RetainedGraph):
+        if self._edited and not isinstance(fact, RetainedGraph | UnclearedGradients):
             return fact  # of an edited program, only the flags are rewritten
         site: Site = fact.site
+        if isinstance(fact, UnclearedGradients):
+            return None if self._may_clear(site) else fact
         statement = site.statement.node
         runs = [
             run for run in self.runs if statement in run.executed or site in run.observed.exposures
@@ -94,6 +97,19 @@ class Audit:
         if isinstance(fact, RetainedGraph):
             yield from self._dispatches(exposure)
         yield from interference(self.index, fact, exposure, visits, runs)
+
+    def _may_clear(self, step: Site) -> bool:
+        """Whether code that no run of the step went through names a gradient, or its clearing."""
+        runs = [run for run in self.runs if step.statement.node in run.executed]
+        visits = Visits([run.executed for run in self.runs], [run.reached for run in self.runs])
+        users = self._users(step.file.path)
+        files = {*self._files(runs), *(one for one in self.index.files if one.file.path in users)}
+        return any(
+            visits.missed(index.file, mention)
+            for index in files
+            for name in ("zero_grad", "grad")
+            for mention in index.mentions(name)
+        )
 
     def _files(self, runs: list[Run]) -> Iterator[FileIndex]:
         for path in sorted(set[Path]().union(*(run.files for run in runs))):

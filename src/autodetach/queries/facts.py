@@ -226,6 +226,15 @@ class OverwrittenValue(Fact):
 
 
 @dataclass(frozen=True)
+class UnclearedGradients(Fact):
+    """A step, made again and again, of weights whose gradients nothing clears."""
+
+    site: Site
+    backward: Site
+    optimizer: Site | None  # the expression that names it at the step
+
+
+@dataclass(frozen=True)
 class Harm:
     """What a cut that a rewrite added does wrong, or a call that cannot work."""
 
@@ -250,6 +259,7 @@ class Facts:
     retained: list[RetainedGraph] = field(default_factory=list)
     clips: list[MisplacedClip] = field(default_factory=list)
     overwritten: list[OverwrittenValue] = field(default_factory=list)
+    uncleared: list[UnclearedGradients] = field(default_factory=list)
     harms: list[Harm] = field(default_factory=list)
 
     def changed(self, change: Callable[[Any], Any]) -> Facts:

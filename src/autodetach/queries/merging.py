@@ -133,4 +133,7 @@ def merge(runs: list[Observed], has_graph: Callable[[LoadedData], bool]) -> Fact
     facts.clips = _once(clips, lambda x: x.site, lambda first, _: first)
     written = (x for f in all_facts for x in f.overwritten)
     facts.overwritten = _once(written, lambda x: x.site, _overwritten)
+    cleared = set[Site]().union(*(run.cleared for run in runs))
+    steps = (x for f in all_facts for x in f.uncleared if x.site not in cleared)
+    facts.uncleared = _once(steps, lambda x: x.site, lambda first, _: first)
     return facts

@@ -34,6 +34,7 @@ class Observed:
     needed_graphs: dict[Site, Why] = field(default_factory=dict)  # totals whose graph is used
     tensor_totals: dict[Site, Why] = field(default_factory=dict)  # totals that must stay tensors
     working_clips: dict[Site, Why] = field(default_factory=dict)
+    cleared: set[Site] = field(default_factory=set)  # steps whose gradients something may clear
     unseen_models: set[Site] = field(default_factory=set)  # backward passes through one
     followed: set[Site] = field(default_factory=set)  # backward passes whose graph is known
     lost: set[Site] = field(default_factory=set)  # and the statements of the others

@@ -16,6 +16,7 @@ from autodetach.queries.reuse import Reuse, below, reuses
 from autodetach.queries.shared import shared_graphs
 from autodetach.queries.timeline import Timeline
 from autodetach.queries.totals import growing_totals
+from autodetach.queries.uncleared import uncleared_gradients
 
 
 def observe(trace: Trace, edited: bool) -> Observed:
@@ -44,6 +45,7 @@ def observe(trace: Trace, edited: bool) -> Observed:
     growing_state(timeline, out)
     misplaced_clips(timeline, out)
     overwritten_values(timeline, out)
+    uncleared_gradients(timeline, out)
     if edited:
         harms(timeline, out)
     return out
