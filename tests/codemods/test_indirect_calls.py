@@ -22,6 +22,7 @@ SUMMED = """\
 for x in data:
     model(x).sum().backward()
     optimizer.step()
+    optimizer.zero_grad()
 loss = 0
 for x in data:
     loss += model(x).pow(2).mean()

@@ -161,7 +161,7 @@ for x in torch.randn(4, 3):
     exec("state = state.detach()")
 """
     save("train.py", source)
-    assert fixes(run("check", "--output-format", "json")) == [("detach-state", "review")]
+    assert fixes(run("check", "--output-format", "json")) == [("detach-state", "unproven")]
     assert fixes(trace("--output-format", "json")) == []
 
 

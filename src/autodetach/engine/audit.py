@@ -17,7 +17,7 @@ from autodetach.engine.visits import Visits
 from autodetach.index.files import FileIndex, Mention, file_index, last_name
 from autodetach.index.outline import triggers
 from autodetach.index.project import Index
-from autodetach.index.uses import Effect, Uses
+from autodetach.index.uses import GRADIENT_NAMES, Effect, Uses
 from autodetach.queries.exposure import Exposure, code_order
 from autodetach.queries.facts import (
     Doubt,
@@ -107,7 +107,7 @@ class Audit:
         return any(
             visits.missed(index.file, mention)
             for index in files
-            for name in ("zero_grad", "grad")
+            for name in GRADIENT_NAMES
             for mention in index.mentions(name)
         )
 

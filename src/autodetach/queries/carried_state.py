@@ -185,6 +185,8 @@ def _only_behind(
             break
         earlier = (e for e in timeline.before(later) if type(e) is Backward)
         start = next((e.time for e in earlier if not behind.isdisjoint(e.leaves)), 0)
+        if later is event:  # another pass of its own step may lie between
+            start = min(start, max(hold.time for hold in holds))
         for node in later.reached:
             if not behind.isdisjoint(node.leaves):
                 uses = first_below(later, node, _is_use) if node.kind == "leaf" else [node]
