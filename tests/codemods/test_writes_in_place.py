@@ -70,3 +70,17 @@ def test_a_write_is_found_and_repaired_where_pytorch_fails(operation, write):
         if checked.findings:
             meant = source.replace(operation, f"(lambda a: {operation})(a.clone()).clone()")
             assert computed(checked.fixed[SCRIPT]) == computed(meant), checked.fixed[SCRIPT]
+
+
+def test_layers_that_loops_have_listed_are_not_taken_for_neighbours():
+    source = """\
+import sys, torch
+from torch import nn
+layers = [nn.Linear(4, 4), nn.LayerNorm(4), nn.ReLU(inplace=True)]
+for count in (2, len(sys.argv), 2, 2):
+    for _ in range(count):
+        layers += [nn.Linear(4, 4), nn.LayerNorm(4), nn.ReLU(inplace=True)]
+model = nn.Sequential(*layers, nn.Linear(4, 1), nn.Tanh())
+model(torch.randn(2, 4)).sum().backward()
+"""
+    assert check({SCRIPT: source}).messages == []

@@ -179,6 +179,8 @@ class Knowledge:
     perhaps_frozen: set[Leaf] = field(default_factory=set)  # frozen under a condition
     reasons: dict[int, Reason] = field(default_factory=dict)  # why a result is unknown
     tests: dict[int, Site] = field(default_factory=dict)  # where a condition was first tested
+    rivals: list[tuple[int, ...]] = field(default_factory=list)
+    """Spans of time, by their bounds, of which one run takes only one. No guard may say so."""
     attached: dict[Obj, set[tuple[Class | None, str]]] = field(default_factory=dict)
     """For a list or a dict, each attribute that has held it, with its object's class."""
     shared: dict[Obj, Reason] = field(default_factory=dict)  # unknown code may have kept these

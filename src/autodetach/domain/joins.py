@@ -275,7 +275,14 @@ def each(m: State, choice: Choice, run: Callable[[Value], Value]) -> Value:
     usable = [o for o in found if not (type(o[1]) is Const and o[1].value is None)] or found
     if len(usable) == 1:
         return guarded(m, run(usable[0][1]), usable[0][0] - path)
-    result = branch(m, [(guard, partial(run, option)) for guard, option in usable])
+    starts: list[int] = []
+
+    def arm(option: Value) -> Value:
+        starts.append(m.clock)
+        return run(option)
+
+    result = branch(m, [(guard, partial(arm, option)) for guard, option in usable])
+    m.trace.known.rivals.append((*starts, m.clock))
     m.path = path
     return result or m.unknown()
 

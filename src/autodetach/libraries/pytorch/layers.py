@@ -98,10 +98,12 @@ def forward(m: Machine, layer: Instance, call: Call) -> Value:
     name = layer.base.name
     if name == "Sequential":
         members = layer.cells.get(MEMBERS)
-        listed = m.contents(members).items if type(members) is List else ()
+        listed = m.contents(members) if type(members) is List else Tup(())
         value = call.first
-        for member in listed or children(layer):
-            value = m.call(member, call.of(value))
+        for member in listed.items or children(layer):
+            in_order = listed.exact and bool(listed.items) and type(member) is Instance
+            value = m.call(member, call.of(value if in_order else _apart(m, value)))
+            value = value if in_order else _apart(m, value)
         return value
     if name in tables.WRAPPERS:
         return m.call(layer.cells.get("module") or m.unknown(), call)
@@ -124,6 +126,16 @@ def forward(m: Machine, layer: Instance, call: Call) -> Value:
     if name in ("GRU", "RNN", "LSTMCell", "MultiheadAttention"):
         return Tup((result, another()))
     return result
+
+
+def _apart(m: Machine, value: Value) -> Value:
+    """The tensor with a storage of its own, since other layers may come in between."""
+    if type(value) is not Ref or not value.known or value.role:
+        return value
+    copy = m.current(value)
+    copy = copy.on(copy.node)
+    copy.symbol, copy.version = m.tick(), None
+    return copy
 
 
 def _computed_weights(m: Machine, layer: Instance) -> list[Value]:
