@@ -8,7 +8,6 @@ from itertools import product
 import pytest
 from support.training_runs import SCRIPT, check
 
-
 PROGRAM = """\
 import torch
 import torch.nn.functional as F

@@ -17,7 +17,7 @@ for x in torch.randn(9, 3, 2):
     torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
     afterwards(model)
 """
-DEEP = "def afterwards(net, depth=0):\n    if net.training:\n        afterwards(net, depth + 1)\n    {}"
+DEEP = "def afterwards(net, n=0):\n    if net.training:\n        afterwards(net, n + 1)\n    {}"
 
 
 def applied(source, **modules):
@@ -29,8 +29,8 @@ def applied(source, **modules):
     ("helper", "moved"),
     [
         (
-            "def afterwards(net):\n    largest = max(p.grad.abs().max() for p in net.parameters())\n"
-            "    print(largest, sum(p.grad.norm() for p in net.parameters()))",
+            "def afterwards(net):\n    most = max(p.grad.abs().max() for p in net.parameters())\n"
+            "    print(most, sum(p.grad.norm() for p in net.parameters()))",
             True,
         ),
         (
