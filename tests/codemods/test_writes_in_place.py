@@ -83,3 +83,14 @@ model = nn.Sequential(*layers, nn.Linear(4, 1), nn.Tanh())
 model(torch.randn(2, 4)).sum().backward()
 """
     assert check({SCRIPT: source}).messages == []
+
+
+def test_a_helper_keeps_its_effect_for_a_caller_whose_write_is_harmless():
+    source = PROGRAM.format(
+        operation="halve(a.sigmoid())",
+        name="Box()",
+        write="earlier.kept = second(x); halve(earlier.kept)",
+        read="earlier.kept",
+    ).replace("def halve", "class Box: pass\n\ndef halve")
+    meant = source.replace("a.sigmoid()", "a.sigmoid().clone()")
+    assert computed(check({SCRIPT: source}).fixed[SCRIPT]) == computed(meant)

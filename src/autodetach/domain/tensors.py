@@ -88,8 +88,11 @@ def same_storage(m: State, result: Ref, written: Ref) -> None:
 
 def write(m: State, ref: Ref, expr: Located | None, time: int = 0) -> Write:
     """Give the tensor's storage a new version."""
-    storage = m.trace.known.storages.of(ref.symbol)
-    holders = tuple(_holders(m, storage)) if m.grad and ref.node else None
+    storages = m.trace.known.storages
+    storage = storages.of(ref.symbol)
+    # The search for holders is costly, and most writes spoil nothing.
+    spoils = m.grad and ref.node and not storages.saved.isdisjoint(storage.symbols)
+    holders = tuple(_holders(m, storage)) if spoils else None
     storage.writes.append(Write(m.point, expr, m.path, time or m.tick(), holders))
     return storage.writes[-1]
 
@@ -108,11 +111,9 @@ def _holders(m: State, storage: Storage) -> Iterator[Holder]:
         inside = depth and isinstance(value, List | Dict | Instance) and value.cells.values()
         return any(has(cell, depth - 1) for cell in inside or ())
 
-    # Most writes spoil nothing. For those, the variables nearby must do.
-    depth = 0 if storages.saved.isdisjoint(storage.symbols) else 2
-    for point in m.point.stack()[: None if depth else 3]:
+    for point in m.point.stack():
         for name, value in point.frame.cells.items():
-            if has(value, depth):
+            if has(value, 2):
                 yield point, str(name) if type(value) is Ref else None
 
 
